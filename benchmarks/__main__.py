@@ -21,8 +21,14 @@ from onceward_conformance import ReferenceCloud
 ROWS = {
     row.__name__: row
     for row in (
-        *(speed.paths, speed.profile, speed.start, speed.disk, speed.stall),
-        *(size.full, size.memory, size.entities),
+        speed.paths,
+        speed.profile,
+        speed.start,
+        speed.disk,
+        speed.stall,
+        size.full,
+        size.memory,
+        size.entities,
     )
 }
 

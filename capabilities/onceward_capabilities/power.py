@@ -53,9 +53,12 @@ def register_capabilities() -> list[Capability[Power]]:
 @hookimpl
 def register_bindings() -> list[Binding[Power]]:
     actions = (
-        *("fan.turn_on", "fan.turn_off"),
-        *("light.turn_on", "light.turn_off"),
-        *("switch.turn_on", "switch.turn_off"),
+        "fan.turn_on",
+        "fan.turn_off",
+        "light.turn_on",
+        "light.turn_off",
+        "switch.turn_on",
+        "switch.turn_off",
     )
     return [
         Binding(capability=POWER.id, adapter=adapter, operations=operations, translate=translate)

@@ -71,8 +71,16 @@ def test_a_url_works_as_people_type_it(url, expected):
 @pytest.mark.parametrize(
     "url",
     [
-        *("broker:1883", "tcp://broker", "mqtt://", "mqtt://a:0", "mqtt://a:99999", "mqtt://a/b"),
-        *("mqtt://a b", "mqtt://a..b", "mqtt://user:493817@a", "mqtt://user:493817"),
+        "broker:1883",
+        "tcp://broker",
+        "mqtt://",
+        "mqtt://a:0",
+        "mqtt://a:99999",
+        "mqtt://a/b",
+        "mqtt://a b",
+        "mqtt://a..b",
+        "mqtt://user:493817@a",
+        "mqtt://user:493817",
     ],
 )
 def test_a_bad_url_is_refused_without_being_repeated(url):

@@ -73,11 +73,23 @@ async def test_a_publish_neither_configures_nor_goes_around_a_power_grant(site):
     rig, link, *_ = site
     await link.subscribe("#")
     for topic in (
-        *("", "a/+", "a/#", "$CONTROL/x", "a\0b", "a" * 513),
-        *("homeassistant/switch/a/config", "homeassistant/a", "other/switch/a/config"),
-        *("cmnd/heater/POWER", "cmnd/heater/power", "cmnd/heater/Backlog", "stat/heater/POWER"),
-        *("zigbee2mqtt/lamp/set/state", "zigbee2mqtt/bridge/request/restart"),
-        *("pump/rpc", "pump/online"),
+        "",
+        "a/+",
+        "a/#",
+        "$CONTROL/x",
+        "a\0b",
+        "a" * 513,
+        "homeassistant/switch/a/config",
+        "homeassistant/a",
+        "other/switch/a/config",
+        "cmnd/heater/POWER",
+        "cmnd/heater/power",
+        "cmnd/heater/Backlog",
+        "stat/heater/POWER",
+        "zigbee2mqtt/lamp/set/state",
+        "zigbee2mqtt/bridge/request/restart",
+        "pump/rpc",
+        "pump/online",
     ):
         assert ending(await publish(rig, topic=topic)) == ("edge-rejected", "TOPIC_DENIED"), topic
     assert ending(await publish(rig, topic="free")) == ACCEPTED

@@ -169,6 +169,15 @@ async def test_only_what_the_docs_list_is_public(edge):
 
     assert public(edge.cloud) == {"enrol", "refusals", "relay"}
     assert public(edge.gateway) == {
-        *("gateway_id", "sessions", "table", "ready", "state"),
-        *("power", "action", "send", "receipt", "run", "receipts"),
+        "gateway_id",
+        "sessions",
+        "table",
+        "ready",
+        "state",
+        "power",
+        "action",
+        "send",
+        "receipt",
+        "run",
+        "receipts",
     }

@@ -72,7 +72,11 @@ def test_routes_and_events_are_compared_both_ways(tmp_path):
     text = text.replace("esphome.tab5_alarm_start", "'esphome.${a + b}'").replace("-hmi", "")
     found = findings(write(tmp_path, text), "--profile", "tab5")
     assert [(each["line"], each["kind"]) for each in found] == [
-        *((1, "unused"), (4, "model"), (24, "invalid"), (40, "unrouted"), (60, "unread"))
+        (1, "unused"),
+        (4, "model"),
+        (24, "invalid"),
+        (40, "unrouted"),
+        (60, "unread"),
     ]
     assert "esphome.tab5_voix_stop" in found[0]["message"]
     assert "esphome.tab5_other" in found[3]["message"]
@@ -272,10 +276,35 @@ def test_includes_that_multiply_are_refused(tmp_path, text, limit):
 
 WORDS = st.sampled_from(
     [
-        *("a", "$a", "'${b}'", "~", "'\\0'", '"\\ud800"', "&x [a]", "*x", "<<", "main.yaml"),
-        *("packages", "substitutions", "defaults", "file", "vars", "condition", "url", "id"),
-        *("homeassistant.action", "homeassistant.event", "event", "data", "lambda", "switch"),
-        *("esphome", "project", "name", "esphome.tab5_annonce", "part.yaml"),
+        "a",
+        "$a",
+        "'${b}'",
+        "~",
+        "'\\0'",
+        '"\\ud800"',
+        "&x [a]",
+        "*x",
+        "<<",
+        "main.yaml",
+        "packages",
+        "substitutions",
+        "defaults",
+        "file",
+        "vars",
+        "condition",
+        "url",
+        "id",
+        "homeassistant.action",
+        "homeassistant.event",
+        "event",
+        "data",
+        "lambda",
+        "switch",
+        "esphome",
+        "project",
+        "name",
+        "esphome.tab5_annonce",
+        "part.yaml",
     ]
 )
 TAGS = st.sampled_from(

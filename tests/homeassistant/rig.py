@@ -19,12 +19,28 @@ from tests.support.waiting import until
 POWER, CARELESS = "device.power.set.v1", "test.careless.v1"
 KINDS = ("light", "switch", "cover", "lock", "select", "button", "script", "media_player")
 DECLARED = (
-    *("light.turn_on", "light.explode", "switch.turn_on", "cover.set_cover_position"),
-    *("select.select_option", "button.press", "media_player.join", "lock.unlock"),
-    *("zwave_js.set_lock_usercode", "zwave_js.clear_lock_usercode", "zwave_js.invoke_cc_api"),
-    *("zwave_js.set_lock_configuration", "mqtt.publish", "event.fire", "template.reload"),
-    *("script.turn_on", "script.announce", "homeassistant.restart", "homeassistant.turn_on"),
-    *("shell_command.run", "rest_command.gateway", "light.turn_on/../../homeassistant/stop"),
+    "light.turn_on",
+    "light.explode",
+    "switch.turn_on",
+    "cover.set_cover_position",
+    "select.select_option",
+    "button.press",
+    "media_player.join",
+    "lock.unlock",
+    "zwave_js.set_lock_usercode",
+    "zwave_js.clear_lock_usercode",
+    "zwave_js.invoke_cc_api",
+    "zwave_js.set_lock_configuration",
+    "mqtt.publish",
+    "event.fire",
+    "template.reload",
+    "script.turn_on",
+    "script.announce",
+    "homeassistant.restart",
+    "homeassistant.turn_on",
+    "shell_command.run",
+    "rest_command.gateway",
+    "light.turn_on/../../homeassistant/stop",
 )
 
 

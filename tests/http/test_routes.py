@@ -73,7 +73,9 @@ async def test_an_answer_may_be_either_of_two_structs(tmp_path):
 async def test_a_route_has_its_own_errors_limit_and_origins(tmp_path):
     def add(web):
         web.add_route(
-            *("POST", "/notes/{number}", keep),
+            "POST",
+            "/notes/{number}",
+            keep,
             roles=ADMIN,
             error=complain,
             max_body_bytes=20,

@@ -130,7 +130,11 @@ async def test_the_door_opens_for_a_valid_grant_and_for_nothing_else(tmp_path, l
         assert await house.unlocks_after(cousin) == 1
         events = (await house.get("/device-access/events"))["events"][::-1]
         assert [each["reason"] for each in events] == [
-            *("no_grant", "granted", "no_grant", "unknown_person", "expired")
+            "no_grant",
+            "granted",
+            "no_grant",
+            "unknown_person",
+            "expired",
         ]
 
         await house.post(path, **terms)

@@ -39,8 +39,17 @@ PUBLIC_MODULES = (
 CODE = re.compile(r"(?!ONCEWARD_)([A-Z]+(_[A-Z]+)+|AMBIGUOUS|INTERRUPTED|UNAUTHENTICATED)($|: )")
 # The gateway builds these and hands them over, so their constructors are its own affair.
 HANDED_OVER = {
-    *("AdapterHost", "Call", "Clock", "Connection", "Grants", "History", "Host", "Provider"),
-    *("Source", "Transaction", "Web"),
+    "AdapterHost",
+    "Call",
+    "Clock",
+    "Connection",
+    "Grants",
+    "History",
+    "Host",
+    "Provider",
+    "Source",
+    "Transaction",
+    "Web",
 }
 # No `__all__` lists these, but a public name leads to each. Only their members are promised.
 REACHED = {

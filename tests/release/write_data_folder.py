@@ -24,8 +24,13 @@ FOLDERS = Path(__file__).with_name("data")
 JOB = {"job_id": "old", "capability": POWER, "target": LAMP, "arguments": {"value": True}}
 PHOTO = b"\x89PNG\r\n\x1a\n" + bytes(24)
 ANSWERS = (
-    *("/v1/jobs/old", "/v1/passes", "/v1/scripts/lamp", "/v1/timeline?limit=200"),
-    *("/identity/people", "/identity/visits", "/identity/device-access/events"),
+    "/v1/jobs/old",
+    "/v1/passes",
+    "/v1/scripts/lamp",
+    "/v1/timeline?limit=200",
+    "/identity/people",
+    "/identity/visits",
+    "/identity/device-access/events",
 )
 ADAPTERS = """
 [adapters.porch]
@@ -66,7 +71,9 @@ async def household(folder, now_ms, lock_codes=()):
         (folder / "scripts/lamp.yaml").write_text(SCRIPT)
         tables = (
             'time_zone = "UTC"',
-            *(home.adapter_table(folder), seen.table(folder), TABLES),
+            home.adapter_table(folder),
+            seen.table(folder),
+            TABLES,
             ADAPTERS.format(port=device.port, url=broker.url),
             grant(LAMP, who="api:admin", more="max_uses = 1"),
             grant(LAMP, who="cloud:user-homeowner"),

@@ -26,10 +26,18 @@ async def test_every_built_in_capability_has_a_row_in_the_table_of_threats(desk)
 @pytest.mark.parametrize(
     "topic",
     [
-        *("$SYS/x", "a/+", "a/#", "a\0b", "a\nb"),
-        *("homeassistant/switch/x/config", "homeassistant/status", "tasmota/discovery/x/config"),
-        *("own-prefix/device/x/config", "own/prefix/switch/node/x/config"),
-        *("zigbee2mqtt/bridge/request/restart", "zwave/_CLIENTS/gateway/api/hardReset/set"),
+        "$SYS/x",
+        "a/+",
+        "a/#",
+        "a\0b",
+        "a\nb",
+        "homeassistant/switch/x/config",
+        "homeassistant/status",
+        "tasmota/discovery/x/config",
+        "own-prefix/device/x/config",
+        "own/prefix/switch/node/x/config",
+        "zigbee2mqtt/bridge/request/restart",
+        "zwave/_CLIENTS/gateway/api/hardReset/set",
     ],
 )
 def test_publishing_is_no_way_around_the_gateway(topic):

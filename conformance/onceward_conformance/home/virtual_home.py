@@ -68,13 +68,16 @@ class VirtualHome(Household):
         blind = {"device_class": "blind", "current_position": 0, "supported_features": 15}
         self.add("cover.blind", "closed", blind, area="Bedroom")
         self.add(
-            *("lock.node_2", "locked", {"friendly_name": "Front door"}),
+            "lock.node_2",
+            "locked",
+            {"friendly_name": "Front door"},
             platform="zwave_js",
             device="Front door",
             area="Hall",
         )
         self.add(
-            *("sensor.node_2_node_status", "alive"),
+            "sensor.node_2_node_status",
+            "alive",
             platform="zwave_js",
             device="Front door",
             category="diagnostic",

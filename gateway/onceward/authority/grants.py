@@ -179,7 +179,12 @@ class Grants:
             for target in grant.targets:
                 tx.execute(
                     "INSERT INTO grants VALUES (?, ?, ?, ?, ?, ?)",
-                    *(grant_set.id, grant.who, grant.capability, target, listed, grant.spends),
+                    grant_set.id,
+                    grant.who,
+                    grant.capability,
+                    target,
+                    listed,
+                    grant.spends,
                 )
             pins.add(tx, self._providers, grant.targets)
         return released

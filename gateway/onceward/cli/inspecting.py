@@ -132,7 +132,11 @@ def jobs(config: Path, as_json: bool, limit: int) -> None:
         [
             (
                 f"{datetime.fromtimestamp((job.received_at_ms or 0) / 1000, zone):%F %T}",
-                *(job.caller, job.capability, job.target, job.stage, job.failure_code),
+                job.caller,
+                job.capability,
+                job.target,
+                job.stage,
+                job.failure_code,
             )
             for job in receipts
         ],

@@ -81,7 +81,10 @@ def record_attempt(tx: Transaction, job_id: str, set_id: str, identity: str) -> 
     job = _moving(tx, job_id, ATTEMPTED)
     tx.execute(
         "UPDATE jobs SET state = ?, grant_set = ?, attempted_at_ms = ? WHERE id = ?",
-        *(ATTEMPTED, set_id, tx.now_ms, job_id),
+        ATTEMPTED,
+        set_id,
+        tx.now_ms,
+        job_id,
     )
     tx._append("jobs", "job.attempted", {**_subject(job), "grant": set_id, "identity": identity})
 
@@ -99,8 +102,13 @@ def record_outcome(tx: Transaction, job_id: str, outcome: Outcome) -> Receipt:
                         audit_id = ?, evidence = ?
         WHERE id = ?
         """,
-        *(outcome.stage, outcome.failure_code, outcome.detail, tx.now_ms),
-        *(entry.id, bytes.fromhex(entry.hash), job_id),
+        outcome.stage,
+        outcome.failure_code,
+        outcome.detail,
+        tx.now_ms,
+        entry.id,
+        bytes.fromhex(entry.hash),
+        job_id,
     )
     return msgspec.structs.replace(
         job,

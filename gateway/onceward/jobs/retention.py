@@ -78,7 +78,10 @@ class _JobPruner:
                 ORDER BY seq LIMIT ?
             ) RETURNING seq, id, digest, state, expires_at_ms
             """,
-            *(self._after, self._newest, self._attempted, _BATCH),
+            self._after,
+            self._newest,
+            self._attempted,
+            _BATCH,
         )
         for seq, *record in rows:
             tx.execute("INSERT INTO pruned_jobs VALUES (?, ?, ?, ?)", *record)
@@ -106,7 +109,8 @@ def _forget_expired(tx: Transaction) -> int:
             SELECT id FROM pruned_jobs WHERE expires_at_ms < ? ORDER BY expires_at_ms LIMIT ?
         ) RETURNING expires_at_ms
         """,
-        *(tx.now_ms - _FORGET_AFTER_MS, _BATCH),
+        tx.now_ms - _FORGET_AFTER_MS,
+        _BATCH,
     )
     if rows:
         tx.remember(FORGOTTEN_UNTIL, max(max(rows)[0], tx.recall(FORGOTTEN_UNTIL, int) or 0))

@@ -63,7 +63,12 @@ class Validation:
             k: arguments.comparable(self._keys, capability, k, v) for k, v in values.items()
         }
         found = permit.find(
-            *(tx, self._clock, request.caller, capability.id, request.target, resolved),
+            tx,
+            self._clock,
+            request.caller,
+            capability.id,
+            request.target,
+            resolved,
             arguments=compared,
             must_list=capability.pinned_fields,
         )

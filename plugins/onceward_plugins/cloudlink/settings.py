@@ -112,6 +112,12 @@ class CloudSettings(BrokerSettings, frozen=True, kw_only=True):
     def identity(self) -> Hashable:
         """What a connection and its sessions are made with. A change needs new ones."""
         return (
-            *(self.login, self.prefix, self.mode, self.key_id, self.key_file),
-            *(self.credential_id, self.credential_generation, bool(self.offer_capabilities)),
+            self.login,
+            self.prefix,
+            self.mode,
+            self.key_id,
+            self.key_file,
+            self.credential_id,
+            self.credential_generation,
+            bool(self.offer_capabilities),
         )

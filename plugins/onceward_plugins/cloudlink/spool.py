@@ -59,13 +59,20 @@ def append(
     last = tx.value(
         "SELECT position FROM cloudlink_receipts WHERE epoch = ? AND kind = ?"
         " ORDER BY seq DESC LIMIT 1",
-        *(epoch, kind),
+        epoch,
+        kind,
     )
     position = (last or 0) + 1
     seq = tx.value(
         "INSERT INTO cloudlink_receipts VALUES (NULL, 'pending', ?, ?, ?, ?, ?, ?, ?, ?)"
         " RETURNING seq",
-        *(kind, epoch, position, credential, payload["job_id"], tx.now_ms, sent_at_ms),
+        kind,
+        epoch,
+        position,
+        credential,
+        payload["job_id"],
+        tx.now_ms,
+        sent_at_ms,
         msgspec.json.encode(payload),
     )
     delivery = _delivery(kind, epoch, position, sent_at_ms, payload)
@@ -96,7 +103,10 @@ def move(tx: Transaction, entries: Iterable[Entry], epoch: int, credential: int)
             "UPDATE cloudlink_receipts"
             " SET state = 'pending', epoch = ?, position = ?, credential_generation = ?"
             " WHERE seq = ?",
-            *(epoch, positions[kind], credential, entry.seq),
+            epoch,
+            positions[kind],
+            credential,
+            entry.seq,
         )
 
 

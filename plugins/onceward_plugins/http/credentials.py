@@ -76,7 +76,12 @@ class Credentials:
         )
         tx.execute(
             "INSERT INTO http_credentials VALUES (?, ?, ?, ?, ?, ?, NULL, 0)",
-            *(credential.id, self._digest(token), caller, role, note, tx.now_ms),
+            credential.id,
+            self._digest(token),
+            caller,
+            role,
+            note,
+            tx.now_ms,
         )
         tx.audit("credential.issued", credential=credential.id, who=caller, role=role, by=by)
         self._refresh(tx)
@@ -87,7 +92,8 @@ class Credentials:
         caller = tx.value(
             "UPDATE http_credentials SET revoked_at_ms = ?"
             " WHERE id = ? AND revoked_at_ms IS NULL RETURNING caller",
-            *(tx.now_ms, credential_id),
+            tx.now_ms,
+            credential_id,
         )
         if caller is None:
             return False

@@ -52,12 +52,17 @@ class Sessions:
         secret = secrets.token_urlsafe(32)
         tx.execute(
             "INSERT INTO http_sessions VALUES (?, ?, ?, ?)",
-            *(self._digest(secret), token_digest, credential.role, tx.now_ms),
+            self._digest(secret),
+            token_digest,
+            credential.role,
+            tx.now_ms,
         )
         tx.execute(
             "DELETE FROM http_sessions WHERE rowid IN (SELECT rowid FROM http_sessions"
             " WHERE token_digest = ? AND role = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
-            *(token_digest, credential.role, MAX_PER_TOKEN),
+            token_digest,
+            credential.role,
+            MAX_PER_TOKEN,
         )
         tx.audit("session.opened", who=credential.caller, role=credential.role)
         return secret

@@ -101,7 +101,11 @@ def add(tx: Transaction, name: str, via: str | None, by: str, *, is_guest: bool 
     tx.execute(
         "INSERT INTO identity_people (id, name, created_at_ms, is_guest, registered_via)"
         " VALUES (?, ?, ?, ?, ?)",
-        *(person_id, name, tx.now_ms, is_guest, via),
+        person_id,
+        name,
+        tx.now_ms,
+        is_guest,
+        via,
     )
     person = load(tx)[person_id]
     tx.audit("person.registered", who=person.caller, by=by)
@@ -137,7 +141,9 @@ def set_manual_presence(tx: Transaction, person: Person, home: bool | None) -> N
     """It is not audited: comings and goings must be erasable."""
     tx.execute(
         "UPDATE identity_people SET manual_home = ?, manual_at_ms = ? WHERE id = ?",
-        *(home, tx.now_ms, person.id),
+        home,
+        tx.now_ms,
+        person.id,
     )
 
 

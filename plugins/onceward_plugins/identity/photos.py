@@ -29,7 +29,10 @@ def store(tx: Transaction, image: bytes) -> str:
     photo_id = secrets.token_hex(16)
     tx.execute(
         "INSERT INTO identity_photos (id, taken_at_ms, media_type, image) VALUES (?, ?, ?, ?)",
-        *(photo_id, tx.now_ms, media_type, image),
+        photo_id,
+        tx.now_ms,
+        media_type,
+        image,
     )
     return photo_id
 
@@ -71,5 +74,6 @@ def _keep_newest(tx: Transaction, person_id: int | None, count: int) -> None:
             ORDER BY number DESC LIMIT -1 OFFSET ?
         )
         """,
-        *(person_id, count),
+        person_id,
+        count,
     )

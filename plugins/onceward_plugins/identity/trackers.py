@@ -103,7 +103,8 @@ class Trackers:
         tx.execute(
             f"INSERT INTO identity_identifiers (person_id, {', '.join(added.__struct_fields__)})"
             " VALUES (?, ?, ?, ?, ?, ?)",
-            *(person.id, *astuple(added)),
+            person.id,
+            *astuple(added),
         )
         people.set_manual_presence(tx, person, None)
         # An entity id often holds its owner's name, so the audit gets only the number.
@@ -118,7 +119,9 @@ class Trackers:
                 tx.execute(
                     "UPDATE OR IGNORE identity_identifiers SET entity_id = ?, stable_id = ?"
                     " WHERE id = ?",
-                    *(device.name, device.id, identifier.id),
+                    device.name,
+                    device.id,
+                    identifier.id,
                 )
 
     async def _states(self) -> list[_State]:

@@ -49,12 +49,19 @@ class Passes:
     def add(self, tx: Transaction, new: Pass, request: bytes | None) -> None:
         tx.execute(
             "INSERT INTO passes VALUES (?, ?, ?, ?, ?)",
-            *(new.id, request, new.name, msgspec.json.encode(new.targets), new.code_length),
+            new.id,
+            request,
+            new.name,
+            msgspec.json.encode(new.targets),
+            new.code_length,
         )
         for code in new.codes:
             tx.execute(
                 "INSERT INTO passes_codes (pass_id, lock_name, lock, state) VALUES (?, ?, ?, ?)",
-                *(new.id, code.lock.name, code.lock.identity, code.state),
+                new.id,
+                code.lock.name,
+                code.lock.identity,
+                code.state,
             )
 
     def find(self, tx: Transaction, pass_id: str) -> Pass | None:
@@ -133,8 +140,13 @@ def amend(tx: Transaction, code: Code, **changes: Any) -> Code:
         tx.execute(
             "UPDATE passes_codes SET state = ?, slot = ?, sets = ?, clears = ?, trouble = ?"
             " WHERE pass_id = ? AND lock = ?",
-            *(after.state, after.slot, after.sets, after.clears, after.trouble),
-            *(code.pass_id, code.lock.identity),
+            after.state,
+            after.slot,
+            after.sets,
+            after.clears,
+            after.trouble,
+            code.pass_id,
+            code.lock.identity,
         )
     return after
 

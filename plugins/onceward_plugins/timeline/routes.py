@@ -19,8 +19,17 @@ from onceward_plugins.timeline.reading import Cursor, Reading
 
 _CSV_BATCH = 1000
 _CSV_COLUMNS = (
-    *("time", "kind", "text", "detail", "target", "who", "who_name"),
-    *("stage", "failure_code", "gap_end", "reference"),
+    "time",
+    "kind",
+    "text",
+    "detail",
+    "target",
+    "who",
+    "who_name",
+    "stage",
+    "failure_code",
+    "gap_end",
+    "reference",
 )
 
 
