@@ -48,7 +48,8 @@ class _Commands(click.Group):
 
 
 def _is_built_in(point: EntryPoint) -> bool:
-    return point.module.partition(".")[0] in ("onceward_plugins", "onceward_conformance")
+    package = point.module.partition(".")[0]
+    return package in ("onceward_adapters", "onceward_plugins", "onceward_conformance")
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,8 +1,6 @@
 """Routes, credentials and the page shell, for any plugin that lists `http` in its `needs`."""
 
-from onceward_plugins.http.calls import Call, Page, Redirect, Reply
-from onceward_plugins.http.credentials import Credential, Role
-from onceward_plugins.http.errors import HttpError
-from onceward_plugins.http.service import Web
+import lazy_loader
 
-__all__ = ["Call", "Credential", "HttpError", "Page", "Redirect", "Reply", "Role", "Web"]
+# The names are listed in __init__.pyi. They load on first use, so that `--help` is quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

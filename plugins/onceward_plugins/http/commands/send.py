@@ -56,7 +56,7 @@ def send(
     from uuid import uuid4
 
     from onceward import Preview, Receipt, Stage
-    from onceward_plugins.commands.needs_http import ask_http
+    from onceward_plugins.http.commands.asking import ask_http
 
     if caller and not dry_run:
         raise click.UsageError("--as needs --dry-run: a real job is always api:admin's.")
@@ -86,7 +86,7 @@ def send(
 def _intent(
     config: Path, action: str, values: tuple[str, ...], arguments_json: str | None
 ) -> tuple[str, dict[str, Any]]:
-    from onceward_plugins.commands.needs_http import ask_http
+    from onceward_plugins.http.commands.asking import ask_http
 
     if action.lower() in ("on", "off"):
         if values or arguments_json:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import click
 
 from onceward import config_option, json_option, print_json, print_table
-from onceward_plugins.commands.needs_http import ask_http
+from onceward_plugins.http.commands.asking import ask_http
 
 
 @click.group()

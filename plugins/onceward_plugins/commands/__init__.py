@@ -1,1 +1,0 @@
-"""The built-in services' commands. They import lazily, so that `onceward --help` is quick."""

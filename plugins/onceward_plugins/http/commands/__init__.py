@@ -1,0 +1,1 @@
+"""The http plugin's commands. They import lazily, so that `onceward --help` is quick."""
