@@ -1,3 +1,3 @@
-from tests.scripts.desk import config, desk, home
+from tests.scripts.owner import config, home, owner
 
-__all__ = ["config", "desk", "home"]
+__all__ = ["config", "home", "owner"]

@@ -6,7 +6,7 @@ import pytest
 
 from onceward.offline.backup import back_up
 from onceward.offline.restore import restore
-from tests.scripts.desk import (
+from tests.scripts.owner import (
     CODE,
     CODES,
     EXAMPLE,
@@ -31,31 +31,31 @@ async def changes(host, kind):
     return await host.history.entries("changes", kinds=[kind])
 
 
-async def test_nothing_runs_before_it_is_approved_or_after_it_is_revoked(desk, home):
-    desk.save(sequence(LAMP))
-    assert [each["state"] for each in (await desk.admin.get("/v1/scripts")).json()] == [
+async def test_nothing_runs_before_it_is_approved_or_after_it_is_revoked(owner, home):
+    owner.save(sequence(LAMP))
+    assert [each["state"] for each in (await owner.admin.get("/v1/scripts")).json()] == [
         "unapproved",
         "unapproved",  # Home Assistant's own script.announce.
     ]
-    assert await desk.result() == "CAPABILITY_DENIED"
-    approval = (await desk.approve())["approval"]
+    assert await owner.result() == "CAPABILITY_DENIED"
+    approval = (await owner.approve())["approval"]
     assert (approval["approver"], approval["callers"]) == ("api:admin", ["api:admin"])
-    assert (await desk.admin.delete("/v1/scripts/it/approval")).status_code == 204
-    assert (await desk.state(), await desk.result()) == ("revoked", "CAPABILITY_DENIED")
+    assert (await owner.admin.delete("/v1/scripts/it/approval")).status_code == 204
+    assert (await owner.state(), await owner.result()) == ("revoked", "CAPABILITY_DENIED")
     assert home.calls == []
-    assert len(await changes(desk.host, "script.revoked")) == 1
+    assert len(await changes(owner.host, "script.revoked")) == 1
 
 
-async def test_an_approval_must_quote_the_digest_of_the_script_as_it_is(desk):
-    desk.save(sequence(LAMP))
-    seen = (await desk.show())["snapshot_digest"]
-    desk.save(sequence(PLUG))
-    answer = await desk.try_approving(snapshot_digest=seen)
+async def test_an_approval_must_quote_the_digest_of_the_script_as_it_is(owner):
+    owner.save(sequence(LAMP))
+    seen = (await owner.show())["snapshot_digest"]
+    owner.save(sequence(PLUG))
+    answer = await owner.try_approving(snapshot_digest=seen)
     assert (answer.status_code, answer.json()["failure_code"]) == (409, "SNAPSHOT_CONFLICT")
-    assert await desk.state() == "unapproved"
+    assert await owner.state() == "unapproved"
 
 
-async def test_every_kind_of_change_pauses_and_changing_back_does_not_revive(desk, home):
+async def test_every_kind_of_change_pauses_and_changing_back_does_not_revive(owner, home):
     for edited in (
         BEFORE.replace("code_slot: 3", "code_slot: 4"),
         BEFORE.replace("493817", "493818"),
@@ -69,20 +69,20 @@ async def test_every_kind_of_change_pauses_and_changing_back_does_not_revive(des
         BEFORE + f"  - {PLUG}\n",
         BEFORE + "  - delay: 1\n",
     ):
-        await desk.approve(BEFORE, ONE)
-        desk.save(edited)
-        assert await desk.result() == "SCRIPT_PAUSED", edited
-        assert {"+", "-"} & {line["mark"] for line in (await desk.show())["diff"]}
-        desk.save(BEFORE)
-        assert (await desk.state(), await desk.result()) == ("paused", "SCRIPT_PAUSED")
+        await owner.approve(BEFORE, ONE)
+        owner.save(edited)
+        assert await owner.result() == "SCRIPT_PAUSED", edited
+        assert {"+", "-"} & {line["mark"] for line in (await owner.show())["diff"]}
+        owner.save(BEFORE)
+        assert (await owner.state(), await owner.result()) == ("paused", "SCRIPT_PAUSED")
     assert home.calls == []
-    await desk.approve(BEFORE, ONE)
-    assert await desk.result() == ACCEPTED
+    await owner.approve(BEFORE, ONE)
+    assert await owner.result() == ACCEPTED
 
 
-async def test_comments_formatting_and_labels_are_no_change(desk):
-    await desk.approve(BEFORE, ONE)
-    desk.save(
+async def test_comments_formatting_and_labels_are_no_change(owner):
+    await owner.approve(BEFORE, ONE)
+    owner.save(
         """
         # Reworded.
         alias: Another name
@@ -103,13 +103,13 @@ async def test_comments_formatting_and_labels_are_no_change(desk):
               {{ 1 }}
         """
     )
-    assert (await desk.state(), await desk.result()) == ("approved", ACCEPTED)
+    assert (await owner.state(), await owner.result()) == ("approved", ACCEPTED)
 
 
-async def test_the_diff_shows_what_changed_but_no_secret(desk):
-    await desk.approve(BEFORE, ONE)
-    desk.save(BEFORE.replace("code_slot: 3", "code_slot: 4").replace("493817", "720416"))
-    diff = [line["mark"] + line["text"] for line in (await desk.show())["diff"]]
+async def test_the_diff_shows_what_changed_but_no_secret(owner):
+    await owner.approve(BEFORE, ONE)
+    owner.save(BEFORE.replace("code_slot: 3", "code_slot: 4").replace("493817", "720416"))
+    diff = [line["mark"] + line["text"] for line in (await owner.show())["diff"]]
     assert [line for line in diff if not line.startswith(" ")] == [
         "-  code_slot: 3",
         "-  usercode: (secret)",
@@ -119,79 +119,79 @@ async def test_the_diff_shows_what_changed_but_no_secret(desk):
 
 
 async def test_a_change_pauses_unasked_and_is_audited_reported_and_remembered(config, home):
-    async with opened(config) as desk:
-        await desk.approve(sequence(LAMP))
-        desk.save(sequence(PLUG))
-        await until(lambda: changes(desk.host, "script.paused"))
-        desk.save(sequence(LAMP))
-        (finding,) = [each for each in await desk.host.findings() if "script" in each.subject]
+    async with opened(config) as owner:
+        await owner.approve(sequence(LAMP))
+        owner.save(sequence(PLUG))
+        await until(lambda: changes(owner.host, "script.paused"))
+        owner.save(sequence(LAMP))
+        (finding,) = [each for each in await owner.host.findings() if "script" in each.subject]
         assert (finding.subject, "paused" in finding.detail) == ("scripts/it", True)
-    async with opened(config) as desk:
-        assert await desk.result() == "SCRIPT_PAUSED"
-        await until(lambda: desk.host.gauges()["scripts_paused_approvals"] == 1)
+    async with opened(config) as owner:
+        assert await owner.result() == "SCRIPT_PAUSED"
+        await until(lambda: owner.host.gauges()["scripts_paused_approvals"] == 1)
 
 
-async def test_a_deleted_file_pauses_and_revoking_it_forgets_it(desk):
-    await desk.approve(sequence(LAMP))
-    (desk.folder / "scripts/it.yaml").unlink()
-    assert await desk.result() == "SCRIPT_PAUSED"
-    await desk.admin.delete("/v1/scripts/it/approval")
-    assert (await desk.admin.get("/v1/scripts/it")).status_code == 404
-    assert await desk.host.read(lambda tx: desk.host.grants.all(tx, "approval:")) == []
+async def test_a_deleted_file_pauses_and_revoking_it_forgets_it(owner):
+    await owner.approve(sequence(LAMP))
+    (owner.folder / "scripts/it.yaml").unlink()
+    assert await owner.result() == "SCRIPT_PAUSED"
+    await owner.admin.delete("/v1/scripts/it/approval")
+    assert (await owner.admin.get("/v1/scripts/it")).status_code == 404
+    assert await owner.host.read(lambda tx: owner.host.grants.all(tx, "approval:")) == []
 
 
-async def test_another_device_under_the_old_name_pauses_but_a_rename_does_not(desk, home):
-    targets = lambda: desk.host.providers["home"].targets  # noqa: E731
-    await desk.approve(sequence(LAMP))
+async def test_another_device_under_the_old_name_pauses_but_a_rename_does_not(owner, home):
+    targets = lambda: owner.host.providers["home"].targets  # noqa: E731
+    await owner.approve(sequence(LAMP))
     home.rename("light.lamp", "light.reading")
     await until(lambda: "light.reading" in targets() and "light.lamp" not in targets())
-    assert (await desk.state(), await desk.result()) == ("unavailable", "TARGET_NOT_FOUND")
-    desk.save(sequence(LAMP.replace("light.lamp", "light.reading")))
-    assert await desk.result() == ACCEPTED
+    assert (await owner.state(), await owner.result()) == ("unavailable", "TARGET_NOT_FOUND")
+    owner.save(sequence(LAMP.replace("light.lamp", "light.reading")))
+    assert await owner.result() == ACCEPTED
 
     home.rename("light.reading", "light.old")
     newcomer = home.add("light.reading")
     await until(lambda: getattr(targets().get("light.reading"), "id", None) == newcomer)
-    assert await desk.result() == "SCRIPT_PAUSED"
+    assert await owner.result() == "SCRIPT_PAUSED"
     assert [call.entity_id for call in home.calls] == ["light.reading"]
 
 
-async def test_a_new_member_of_a_group_pauses_until_it_is_approved(desk, home):
+async def test_a_new_member_of_a_group_pauses_until_it_is_approved(owner, home):
     def members():
-        return getattr(desk.host.providers["home"].find("light.all"), "members", ())
+        return getattr(owner.host.providers["home"].find("light.all"), "members", ())
 
     home.add("light.other")
     home.add("light.all", "off", {"entity_id": ["light.lamp"]}, platform="group")
     await until(members)
-    await desk.approve(sequence(LAMP.replace("light.lamp", "light.all")))
+    await owner.approve(sequence(LAMP.replace("light.lamp", "light.all")))
     home.set_state("light.all", "off", entity_id=["light.lamp", "light.other"])
     await until(lambda: len(members()) == 2)
-    assert await desk.result() == "SCRIPT_PAUSED"
-    await desk.approve()
-    assert await desk.result() == ACCEPTED
+    assert await owner.result() == "SCRIPT_PAUSED"
+    await owner.approve()
+    assert await owner.result() == ACCEPTED
 
 
-async def test_an_outage_is_no_change(desk, home):
-    await desk.approve(None, {"0.payload": [CODE]}, "script.announce")
+async def test_an_outage_is_no_change(owner, home):
+    await owner.approve(None, {"0.payload": [CODE]}, "script.announce")
     await home.stop()
-    await until(lambda: not desk.host.providers["home"].ready)
-    assert await desk.state("script.announce") == "unavailable"
-    assert await desk.result(name="script.announce") == "PROVIDER_UNAVAILABLE"
+    await until(lambda: not owner.host.providers["home"].ready)
+    assert await owner.state("script.announce") == "unavailable"
+    assert await owner.result(name="script.announce") == "PROVIDER_UNAVAILABLE"
     await home.start()
-    await until(lambda: desk.host.providers["home"].ready)
-    assert await desk.result(name="script.announce") == ACCEPTED
+    await until(lambda: owner.host.providers["home"].ready)
+    assert await owner.result(name="script.announce") == ACCEPTED
 
     home.set_script("announce", {"sequence": [{"action": "mqtt.publish", "data": {"topic": "b"}}]})
-    assert await desk.result(name="script.announce") == "SCRIPT_PAUSED"
+    assert await owner.result(name="script.announce") == "SCRIPT_PAUSED"
     assert [call.data["topic"] for call in home.calls] == ["lab/out"]
 
 
-async def test_what_a_target_rules_out_is_ineligible(desk, home):
+async def test_what_a_target_rules_out_is_ineligible(owner, home):
     home.add("lock.other", "locked", platform="template")
     home.add("switch.restart", category="config")
     home.add("switch.addon", platform="hassio")
     home.add("switch.loose", registered=False)
-    await until(lambda: "switch.loose" in desk.host.providers["home"].targets)
+    await until(lambda: "switch.loose" in owner.host.providers["home"].targets)
     for step, cause in (
         (set_code('"1234"').replace("node_2", "other"), "Z-Wave JS"),
         (PLUG.replace("plug", "restart"), "config switch"),
@@ -200,17 +200,17 @@ async def test_what_a_target_rules_out_is_ineligible(desk, home):
         (publish("'{{ 1 }}'", "homeassistant/switch/x/config"), "discovery"),
         (publish("x", "a/+"), "one exact topic"),
     ):
-        desk.save(sequence(LAMP, step))
-        script = await desk.show()
+        owner.save(sequence(LAMP, step))
+        script = await owner.show()
         assert (script["state"], script["problem"]["line"]) == ("ineligible", 3)
         assert cause in script["problem"]["detail"]
-        assert (await desk.try_approving()).json()["failure_code"] == "SCRIPT_INELIGIBLE"
-    desk.save(EXAMPLE.replace("node_2", "other"))
-    assert "Z-Wave JS" in (await desk.try_approving(allowed=CODES)).json()["detail"]
+        assert (await owner.try_approving()).json()["failure_code"] == "SCRIPT_INELIGIBLE"
+    owner.save(EXAMPLE.replace("node_2", "other"))
+    assert "Z-Wave JS" in (await owner.try_approving(allowed=CODES)).json()["detail"]
 
 
-async def test_each_template_needs_one_list_of_values_that_could_be_sent(desk):
-    desk.save(sequence(set_code("'{{ 1 }}'"), publish("'{{ 1 }}'")))
+async def test_each_template_needs_one_list_of_values_that_could_be_sent(owner):
+    owner.save(sequence(set_code("'{{ 1 }}'"), publish("'{{ 1 }}'")))
     good = {"0.usercode": ["0123"], "1.payload": ["x"]}
     deep = [[[[[[[[[1]]]]]]]]]
     for wrong, cause in (
@@ -228,7 +228,7 @@ async def test_each_template_needs_one_list_of_values_that_could_be_sent(desk):
         ({"1.payload": [["x" * 256] * 9]}, "2,048"),
         ({"1.payload": [2**60]}, "finite JSON"),
     ):
-        answer = await desk.try_approving(allowed=good | wrong)
+        answer = await owner.try_approving(allowed=good | wrong)
         assert (answer.status_code, cause in answer.text) == (400, True), answer.text
         assert "493817" not in answer.text
     for terms in (
@@ -239,47 +239,47 @@ async def test_each_template_needs_one_list_of_values_that_could_be_sent(desk):
         {"callers": ["script:it"]},
         {"ends_at_ms": 1},
     ):
-        assert (await desk.try_approving(**{"allowed": good} | terms)).status_code == 400
-    assert await desk.state() == "unapproved"
-    await desk.approve(allowed=good | {"1.payload": deep})
+        assert (await owner.try_approving(**{"allowed": good} | terms)).status_code == 400
+    assert await owner.state() == "unapproved"
+    await owner.approve(allowed=good | {"1.payload": deep})
 
 
 async def test_an_approval_keeps_to_its_start_its_end_and_its_count(config, home):
     now_ms = time.time_ns() // 10**6
-    async with opened(config, wall_ms=lambda: now_ms) as desk:
+    async with opened(config, wall_ms=lambda: now_ms) as owner:
         window = {"starts_at_ms": now_ms + 1000, "ends_at_ms": now_ms + 2000}
-        await desk.approve(sequence(LAMP, PLUG), max_uses=2, **window)
-        assert (await desk.state(), await desk.result()) == ("scheduled", "GRANT_NOT_STARTED")
+        await owner.approve(sequence(LAMP, PLUG), max_uses=2, **window)
+        assert (await owner.state(), await owner.result()) == ("scheduled", "GRANT_NOT_STARTED")
         now_ms += 1000
-        assert [await desk.result(run_id) for run_id in "aab"] == [ACCEPTED] * 3
-        assert (await desk.state(), await desk.result()) == ("used-up", "GRANT_USED_UP")
+        assert [await owner.result(run_id) for run_id in "aab"] == [ACCEPTED] * 3
+        assert (await owner.state(), await owner.result()) == ("used-up", "GRANT_USED_UP")
         now_ms += 1000
-        assert (await desk.state(), await desk.result()) == ("ended", "GRANT_ENDED")
+        assert (await owner.state(), await owner.result()) == ("ended", "GRANT_ENDED")
     assert len(home.calls) == 4
 
 
 async def test_a_restored_approval_is_suspended_until_it_is_confirmed(config, home, tmp_path):
-    async with opened(config) as desk:
-        await desk.approve(EXAMPLE, CODES)
+    async with opened(config) as owner:
+        await owner.approve(EXAMPLE, CODES)
     back_up(tmp_path / "data", tmp_path / "backup")
     restore(tmp_path / "backup", tmp_path / "data", time.time_ns() // 10**6)
-    async with opened(config) as desk:
-        assert (await desk.state(), await desk.result()) == ("suspended", "GRANT_SUSPENDED")
-        await desk.host.ask("restore.confirm", object)
-        assert await desk.result() == ACCEPTED
+    async with opened(config) as owner:
+        assert (await owner.state(), await owner.result()) == ("suspended", "GRANT_SUSPENDED")
+        await owner.host.ask("restore.confirm", object)
+        assert await owner.result() == ACCEPTED
     assert home.lock.codes == {3: CODE}
 
 
-async def test_a_reload_moves_the_folder_and_the_approval_holds_for_the_same_steps(desk, config):
-    await desk.approve(sequence(LAMP))
-    await desk.approve(sequence(LAMP), name="other")
-    (desk.folder / "moved").mkdir()
-    (desk.folder / "moved/it.yaml").write_text(sequence(LAMP))
-    (desk.folder / "moved/other.yaml").write_text(sequence(PLUG))
+async def test_a_reload_moves_the_folder_and_the_approval_holds_for_the_same_steps(owner, config):
+    await owner.approve(sequence(LAMP))
+    await owner.approve(sequence(LAMP), name="other")
+    (owner.folder / "moved").mkdir()
+    (owner.folder / "moved/it.yaml").write_text(sequence(LAMP))
+    (owner.folder / "moved/other.yaml").write_text(sequence(PLUG))
     config.write_text(config.read_text().replace('folder = "scripts"', 'folder = "moved"'))
-    await desk.host.ask("reload", object)
-    assert len(await changes(desk.host, "script.paused")) == 1
-    assert (await desk.result(), await desk.result(name="other")) == (ACCEPTED, "SCRIPT_PAUSED")
+    await owner.host.ask("reload", object)
+    assert len(await changes(owner.host, "script.paused")) == 1
+    assert (await owner.result(), await owner.result(name="other")) == (ACCEPTED, "SCRIPT_PAUSED")
 
 
 async def test_no_other_grant_gets_round_an_approval(tmp_path, home):
@@ -289,16 +289,16 @@ async def test_no_other_grant_gets_round_an_approval(tmp_path, home):
         capability = "script.run.v1"
         targets = ["scripts/it"]
     """
-    async with opened(configure(tmp_path, home.adapter_table(tmp_path), grant)) as desk:
-        await desk.approve(sequence(LAMP), callers=["api:other"])
-        assert await desk.result() == "CAPABILITY_DENIED"
+    async with opened(configure(tmp_path, home.adapter_table(tmp_path), grant)) as owner:
+        await owner.approve(sequence(LAMP), callers=["api:other"])
+        assert await owner.result() == "CAPABILITY_DENIED"
     assert home.calls == []
 
 
-async def test_a_diagnosis_names_files_that_cannot_be_used(desk):
-    desk.save(sequence("delay: 1"))
-    desk.save(sequence(LAMP), "two words")
-    found = await desk.host.ask("findings", list[dict], probe=True)
+async def test_a_diagnosis_names_files_that_cannot_be_used(owner):
+    owner.save(sequence("delay: 1"))
+    owner.save(sequence(LAMP), "two words")
+    found = await owner.host.ask("findings", list[dict], probe=True)
     details = {each["subject"]: each["detail"] for each in found}
     assert details["scripts/it"].startswith("sequence[0].delay, line 2")
     assert "two words.yaml" in details["scripts"]

@@ -10,17 +10,17 @@ from onceward import ConfigError, Refusal, Traits, open_gateway
 from onceward_adapters.mqtt import BrokerSettings, connect
 from onceward_capabilities.mqtt_publish import Message, check
 from onceward_conformance import Broker
-from tests.scripts.desk import LAMP, configure, opened, publish, sequence, set_code
+from tests.scripts.owner import LAMP, configure, opened, publish, sequence, set_code
 
 pytestmark = pytest.mark.anyio
 
 DOCS = Path(__file__).parents[2] / "docs/scripts.md"
 
 
-async def test_every_built_in_capability_has_a_row_in_the_table_of_threats(desk):
+async def test_every_built_in_capability_has_a_row_in_the_table_of_threats(owner):
     table = DOCS.read_text().partition("\n## Threats\n")[2].partition("\n## ")[0]
     rows = re.findall(r"^\| `(\S+)` \| \S.* \| \S.* \| \S.* \|$", table, re.MULTILINE)
-    assert sorted(rows) == sorted(desk.host.capabilities)
+    assert sorted(rows) == sorted(owner.host.capabilities)
 
 
 @pytest.mark.parametrize(
@@ -68,10 +68,10 @@ async def test_no_grant_hands_out_a_free_value(tmp_path, home, capability, targe
 
 async def test_a_script_keeps_out_of_the_slots_of_guest_passes(tmp_path, home):
     reserved = '[[plugins.passes.locks]]\ntarget = "home/lock.node_2"\nslots = [8]'
-    async with opened(configure(tmp_path, home.adapter_table(tmp_path), reserved)) as desk:
-        approved = await desk.approve(sequence(LAMP, set_code('"707172"', slot=8)))
+    async with opened(configure(tmp_path, home.adapter_table(tmp_path), reserved)) as owner:
+        approved = await owner.approve(sequence(LAMP, set_code('"707172"', slot=8)))
         assert "reserved for guest passes" in approved["detail"]
-        assert await desk.result() == "SLOT_CONFLICT"
+        assert await owner.result() == "SLOT_CONFLICT"
     assert home.calls == []
 
 
@@ -79,12 +79,12 @@ async def test_a_script_publishes_through_the_mqtt_adapter(tmp_path):
     async with Broker() as broker, connect(BrokerSettings(url=broker.url)) as listener:
         await listener.subscribe("out")
         config = configure(tmp_path, f'[adapters.home]\ntype = "mqtt"\nurl = "{broker.url}"')
-        async with opened(config) as desk:
-            await desk.approve(sequence(publish("on")))
-            assert await desk.result() == "provider-accepted"
+        async with opened(config) as owner:
+            await owner.approve(sequence(publish("on")))
+            assert await owner.result() == "provider-accepted"
             with anyio.fail_after(30):
                 message = await anext(aiter(listener))
             assert (message.topic, message.payload) == ("out", b"on")
 
-            await desk.approve(sequence(publish("'{{ 1 }}'")), {"0.payload": ["1"]})
-            assert await desk.result() == "NOT_SUPPORTED"  # Only Home Assistant renders.
+            await owner.approve(sequence(publish("'{{ 1 }}'")), {"0.payload": ["1"]})
+            assert await owner.result() == "NOT_SUPPORTED"  # Only Home Assistant renders.

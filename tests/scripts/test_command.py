@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from onceward.cli.main import main
-from tests.scripts.desk import CODE, EXAMPLE, FAN, LAMP, PLUG, Desk, configure, opened, sequence
+from tests.scripts.owner import CODE, EXAMPLE, FAN, LAMP, PLUG, Owner, configure, opened, sequence
 from tests.support.processes import GatewayProcess
 from tests.support.waiting import free_port, until
 from tests.support.web import ADMIN_TOKEN
@@ -23,11 +23,11 @@ async def scripts(config, *words, typed=None):
     return await anyio.to_thread.run_sync(invoke)
 
 
-async def test_an_owner_approves_runs_and_revokes_from_the_command_line(desk, config, home):
-    desk.save(EXAMPLE)
+async def test_an_owner_approves_runs_and_revokes_from_the_command_line(owner, config, home):
+    owner.save(EXAMPLE)
     approve = ("approve", "it", "--caller", "api:admin")
     assert (await scripts(config, *approve, typed="n\n")).exit_code == 1
-    assert await desk.state() == "unapproved"
+    assert await owner.state() == "unapproved"
 
     limits = ("--max-uses", "5", "--ends", "2099-07-01 12:00")
     asked = await scripts(config, *approve, *limits, typed=f"y\n{CODE}\n\n")
@@ -43,23 +43,23 @@ async def test_an_owner_approves_runs_and_revokes_from_the_command_line(desk, co
     assert (len(home.calls), home.lock.codes) == (1, {3: CODE})
     assert "holds the script's code" in (await scripts(config, "read-back", "it")).output
 
-    desk.save(EXAMPLE.replace("code_slot: 3", "code_slot: 4"))
+    owner.save(EXAMPLE.replace("code_slot: 3", "code_slot: 4"))
     assert "+   code_slot: 4" in (await scripts(config, "show", "it")).output
     assert "paused" in (await scripts(config, "list")).output
     assert (await scripts(config, "run", "it")).exit_code == 1
     stale = ("--digest", shown["snapshot_digest"], "--allow", f"0.usercode={CODE}")
     assert "Read it again" in (await scripts(config, *approve, *stale)).output
     await scripts(config, "revoke", "it")
-    assert await desk.state() == "revoked"
+    assert await owner.state() == "revoked"
 
 
 async def test_a_stopped_gateway_takes_an_approval_but_runs_nothing(config, home):
-    Desk(config.parent, None).save(sequence(LAMP))
+    Owner(config.parent, None).save(sequence(LAMP))
     approved = await scripts(config, "approve", "it", "--caller", "api:admin", typed="y\n")
     assert approved.exit_code == 0, approved.output
     assert (await scripts(config, "run", "it")).exit_code == 1
-    async with opened(config) as desk:
-        assert await desk.result() == "provider-accepted"
+    async with opened(config) as owner:
+        assert await owner.result() == "provider-accepted"
     assert len(home.calls) == 1
 
 
@@ -77,7 +77,7 @@ async def test_a_run_cut_short_by_a_crash_is_never_resumed(tmp_path, home):
     async with httpx.AsyncClient(
         base_url=f"http://{listen}", headers=headers, trust_env=False, timeout=30
     ) as admin:
-        desk = Desk(tmp_path, admin)
+        owner = Owner(tmp_path, admin)
 
         async def ready():
             return (await admin.get("/readyz")).is_success
@@ -85,14 +85,14 @@ async def test_a_run_cut_short_by_a_crash_is_never_resumed(tmp_path, home):
         await anyio.to_thread.run_sync(gateway.start)
         try:
             await until(ready)
-            await desk.approve(sequence(LAMP, PLUG, FAN))
+            await owner.approve(sequence(LAMP, PLUG, FAN))
             with pytest.raises(httpx.TransportError):
-                await desk.run("cut")
+                await owner.run("cut")
         finally:
             gateway.kill()
 
-    async with opened(config) as desk:
-        run = await desk.run("cut")
+    async with opened(config) as owner:
+        run = await owner.run("cut")
     assert (run["stage"], run["failure_code"]) == ("unknown", "INTERRUPTED")
     assert [step["stage"] for step in run["steps"]] == ["provider-accepted", "unknown"]
     assert [call.entity_id for call in home.calls] == ["light.lamp", "switch.plug"]

@@ -14,7 +14,7 @@ from onceward_plugins.scripts.allow_lists import readings
 from onceward_plugins.scripts.document import Document, Ineligible
 from onceward_plugins.scripts.steps import MAX_STEPS, steps_of
 from onceward_plugins.scripts.yaml_file import parse
-from tests.scripts.desk import CODE, EXAMPLE, LAMP, publish, sequence, set_code
+from tests.scripts.owner import CODE, EXAMPLE, LAMP, publish, sequence, set_code
 
 KNOWN = (POWER, PUBLISH, SET_CODE, CLEAR_CODE)
 
@@ -223,10 +223,10 @@ def test_yaml_past_a_limit_is_refused_with_the_cause(text, cause):
 
 
 @pytest.mark.anyio
-async def test_a_file_as_people_save_it_has_the_same_digest_or_a_clear_refusal(desk):
+async def test_a_file_as_people_save_it_has_the_same_digest_or_a_clear_refusal(owner):
     async def saved(content, file="it.yaml"):
-        (desk.folder / "scripts" / file).write_bytes(content)
-        return await desk.show(file.partition(".")[0])
+        (owner.folder / "scripts" / file).write_bytes(content)
+        return await owner.show(file.partition(".")[0])
 
     clean = (await saved(EXAMPLE.encode()))["snapshot_digest"]
     assert clean

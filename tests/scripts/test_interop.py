@@ -10,12 +10,12 @@ import pytest
 import websockets
 
 from onceward_adapters.mqtt import BrokerSettings, connect
-from tests.scripts.desk import (
+from tests.scripts.owner import (
     CODE,
     CODES,
     EXAMPLE,
     LAMP,
-    Desk,
+    Owner,
     configure,
     publish,
     sequence,
@@ -38,7 +38,7 @@ def client(url, token):
 
 
 @pytest.fixture
-async def desk(tmp_path, lab):
+async def owner(tmp_path, lab):
     (tmp_path / "ha.token").write_text(lab.token)
     table = f'[adapters.home]\ntype = "homeassistant"\nurl = "{lab.url}"\ntoken_file = "ha.token"'
     with GatewayProcess(configure(tmp_path, table, listen=LISTEN)) as gateway:
@@ -48,9 +48,9 @@ async def desk(tmp_path, lab):
                 return (await admin.get("/readyz")).is_success
 
             await until(ready)
-            desk = Desk(tmp_path, admin)
-            desk.gateway = gateway
-            yield desk
+            owner = Owner(tmp_path, admin)
+            owner.gateway = gateway
+            yield owner
 
 
 @asynccontextmanager
@@ -88,50 +88,50 @@ def code_in(lab, slot):
     return answer["service_response"]["lock.node_2"][str(slot)]["usercode"]
 
 
-async def test_the_example_sets_a_code_and_nothing_unapproved_causes_a_call(desk, lab):
+async def test_the_example_sets_a_code_and_nothing_unapproved_causes_a_call(owner, lab):
     text = EXAMPLE + f"  - {LAMP}\n"
     set_helper(lab, CODE)
-    await desk.approve(text, CODES)
-    assert await desk.result("first") == ACCEPTED
+    await owner.approve(text, CODES)
+    assert await owner.result("first") == ACCEPTED
     await until(lambda: code_in(lab, 3) == CODE)
-    (read,) = (await desk.admin.get("/v1/scripts/it/read-back")).json()
+    (read,) = (await owner.admin.get("/v1/scripts/it/read-back")).json()
     assert read["observed"] == "match"
 
     async with effects(lab, "zwave_js.set_lock_usercode", "light.turn_on") as calls:
-        assert await desk.result("first") == ACCEPTED
+        assert await owner.result("first") == ACCEPTED
         body = {"run_id": "data", "usercode": "720416"}
-        assert (await desk.admin.post("/v1/scripts/it/runs", json=body)).status_code == 400
+        assert (await owner.admin.post("/v1/scripts/it/runs", json=body)).status_code == 400
         for unlisted in ("8152630022", "49381"):
             set_helper(lab, unlisted)
-            assert await desk.result() == "ARGUMENT_DENIED"
+            assert await owner.result() == "ARGUMENT_DENIED"
         set_helper(lab, CODE)
         for edited in (
             text.replace("code_slot: 3", "code_slot: 4"),
             EXAMPLE.replace("sequence:\n", f"sequence:\n  - {LAMP}\n"),
         ):
-            await desk.approve(text, CODES)
-            desk.save(edited)
-            assert await desk.result() == "SCRIPT_PAUSED"
-        desk.save(sequence(set_code("0123", slot=5)))
-        assert "quotes" in (await desk.try_approving()).json()["detail"]
-        await desk.approve(sequence(set_code('"0123"', slot=5), set_code('"0000"', slot=6)))
-        assert await desk.result() == ACCEPTED
+            await owner.approve(text, CODES)
+            owner.save(edited)
+            assert await owner.result() == "SCRIPT_PAUSED"
+        owner.save(sequence(set_code("0123", slot=5)))
+        assert "quotes" in (await owner.try_approving()).json()["detail"]
+        await owner.approve(sequence(set_code('"0123"', slot=5), set_code('"0000"', slot=6)))
+        assert await owner.result() == ACCEPTED
     assert [(call["code_slot"], call["usercode"]) for call in calls] == [(5, "0123"), (6, "0000")]
     await until(lambda: (code_in(lab, 5), code_in(lab, 6)) == ("0123", "0000"))
 
     clear = "{action: zwave_js.clear_lock_usercode, target: {entity_id: lock.node_2}"
-    await desk.approve(sequence(clear + ", data: {code_slot: 3}}"))
-    assert await desk.result() == ACCEPTED
+    await owner.approve(sequence(clear + ", data: {code_slot: 3}}"))
+    assert await owner.result() == ACCEPTED
     await until(lambda: not code_in(lab, 3))
 
-    assert "DEBUG" in desk.gateway.log.upper()
-    kept = stored_bytes(desk.folder) + desk.gateway.log.encode()
+    assert "DEBUG" in owner.gateway.log.upper()
+    kept = stored_bytes(owner.folder) + owner.gateway.log.encode()
     # Six digits turn up inside hashes by chance.
     kept = re.sub(rb"[0-9a-f]{24,}", b"", kept)
     assert not re.search(rb"049381|720416|8152630022", kept)
 
 
-async def test_payloads_arrive_as_written_or_as_listed(desk, lab):
+async def test_payloads_arrive_as_written_or_as_listed(owner, lab):
     async with connect(BrokerSettings(url=lab.broker_url)) as broker:
         await broker.subscribe("lab/#")
         steps = (
@@ -140,11 +140,11 @@ async def test_payloads_arrive_as_written_or_as_listed(desk, lab):
             publish("\"{{ '{{ 1 + 1 }' ~ '}' }}\"", "lab/c"),
         )
         allowed = {"1.payload": [{"state": "ON", "level": 1}], "2.payload": ["{{ 1 + 1 }}"]}
-        await desk.approve(sequence(*steps), allowed)
-        assert await desk.result() == ACCEPTED
+        await owner.approve(sequence(*steps), allowed)
+        assert await owner.result() == ACCEPTED
         set_helper(lab, "0012")
-        await desk.approve(None, {"0.payload": ["0012"]}, "script.announce")
-        assert await desk.result(name="script.announce") == ACCEPTED
+        await owner.approve(None, {"0.payload": ["0012"]}, "script.announce")
+        assert await owner.result(name="script.announce") == ACCEPTED
         with anyio.fail_after(30):
             messages = [await anext(aiter(broker)) for _ in range(4)]
     assert {message.topic: message.payload for message in messages} == {
@@ -153,28 +153,28 @@ async def test_payloads_arrive_as_written_or_as_listed(desk, lab):
         "lab/c": b"{{ 1 + 1 }}",
         "lab/out": b"0012",
     }
-    assert "quotes" in (await desk.show("script.unquoted"))["problem"]["detail"]
+    assert "quotes" in (await owner.show("script.unquoted"))["problem"]["detail"]
 
 
-async def test_an_edit_in_home_assistant_pauses_unasked_and_a_plain_reload_does_not(desk, lab):
+async def test_an_edit_in_home_assistant_pauses_unasked_and_a_plain_reload_does_not(owner, lab):
     async def paused():
-        return "onceward_scripts_paused_approvals 1" in (await desk.admin.get("/metrics")).text
+        return "onceward_scripts_paused_approvals 1" in (await owner.admin.get("/metrics")).text
 
-    await desk.approve(name="script.editable")
+    await owner.approve(name="script.editable")
     lab.call("script.reload")
-    assert await desk.result(name="script.editable") == ACCEPTED
+    assert await owner.result(name="script.editable") == ACCEPTED
     package = lab.folder / "config/packages/editable.yaml"
     package.write_text(package.read_text().replace("first", "second"))
     lab.call("script.reload")
     await until(paused, timeout_s=15)  # Sooner than the slow round would find it.
 
 
-async def test_a_non_admin_presses_the_dashboard_button_twice_and_sees_a_refusal(desk, lab):
-    created = onceward("tokens", "create", "guest-button", "-c", desk.gateway.config)
+async def test_a_non_admin_presses_the_dashboard_button_twice_and_sees_a_refusal(owner, lab):
+    created = onceward("tokens", "create", "guest-button", "-c", owner.gateway.config)
     secret = f"onceward_guest_code: Bearer {created.stdout.strip()}\n"
     (lab.folder / "config/secrets.yaml").write_text(secret)
     lab.call("rest_command.reload")
-    await desk.approve(EXAMPLE, CODES, "guest_code", callers=["api:guest-button"])
+    await owner.approve(EXAMPLE, CODES, "guest_code", callers=["api:guest-button"])
 
     async with client(f"{lab.url}/api/services", lab.plain_token) as user:
 
@@ -189,7 +189,7 @@ async def test_a_non_admin_presses_the_dashboard_button_twice_and_sees_a_refusal
             assert (await press(CODE)).startswith("Accepted at")
             assert (await press("720416")).startswith("Accepted at")
             assert (await press("111111")).startswith("Refused. The template 0.usercode")
-            desk.gateway.stop()
+            owner.gateway.stop()
             assert (await press(CODE)).startswith("The gateway did not answer")
     assert [call["usercode"] for call in calls] == [CODE, "720416"]
     async with home_assistant_socket(lab) as socket:

@@ -9,7 +9,7 @@ import pytest
 from msgspec import Meta
 
 from onceward import Arguments, Binding, Capability, Operation, Refusal, Step, hookimpl
-from tests.scripts.desk import (
+from tests.scripts.owner import (
     CODE,
     CODES,
     EXAMPLE,
@@ -35,9 +35,9 @@ def stages(run):
     return [step["stage"] for step in run["steps"]]
 
 
-async def test_each_step_is_a_job_on_the_callers_behalf(desk, home):
-    await desk.approve(EXAMPLE + f"  - {LAMP}\n", CODES, callers=["api:button"])
-    run = await desk.run(client=await desk.site.client("caller", "button"))
+async def test_each_step_is_a_job_on_the_callers_behalf(owner, home):
+    await owner.approve(EXAMPLE + f"  - {LAMP}\n", CODES, callers=["api:button"])
+    run = await owner.run(client=await owner.site.client("caller", "button"))
     assert (run["stage"], run["physical_outcome"]) == (ACCEPTED, "unknown")
     assert [(s["caller"], s["on_behalf_of"], s["target"]) for s in run["steps"]] == [
         ("script:it", "api:button", "home/lock.node_2"),
@@ -49,12 +49,12 @@ async def test_each_step_is_a_job_on_the_callers_behalf(desk, home):
     ]
 
 
-async def test_a_callers_credential_runs_its_script_and_does_nothing_else(desk, home):
-    await desk.approve(sequence(LAMP), callers=["api:button"])
-    await desk.approve(sequence(PLUG), name="other")
-    button, viewer = await desk.site.client("caller", "button"), await desk.site.client("viewer")
-    assert await desk.result(name="other", client=button) == "CAPABILITY_DENIED"
-    assert await desk.result() == "CAPABILITY_DENIED"  # The admin is not among its callers.
+async def test_a_callers_credential_runs_its_script_and_does_nothing_else(owner, home):
+    await owner.approve(sequence(LAMP), callers=["api:button"])
+    await owner.approve(sequence(PLUG), name="other")
+    button, viewer = await owner.site.client("caller", "button"), await owner.site.client("viewer")
+    assert await owner.result(name="other", client=button) == "CAPABILITY_DENIED"
+    assert await owner.result() == "CAPABILITY_DENIED"  # The admin is not among its callers.
     job = {"job_id": "1", "capability": "device.power.set.v1", "target": "home/light.lamp"}
     answer = await button.post("/v1/jobs", json=job | {"arguments": {"value": True}})
     assert answer.json()["failure_code"] == "CAPABILITY_DENIED"
@@ -73,55 +73,55 @@ async def test_a_callers_credential_runs_its_script_and_does_nothing_else(desk, 
         for client in (button, viewer):
             status = (await client.request(method, path)).status_code
             assert (status == 403) == (client not in allowed), (method, path, status)
-        assert (await desk.site.anonymous.request(method, path)).status_code in (303, 401)
+        assert (await owner.site.anonymous.request(method, path)).status_code in (303, 401)
     assert home.calls == []
 
 
-async def test_caller_data_causes_no_call(desk, home):
-    await desk.approve(EXAMPLE, CODES)
+async def test_caller_data_causes_no_call(owner, home):
+    await owner.approve(EXAMPLE, CODES)
     for more in ({"usercode": "720416"}, {"data": {"code_slot": 1}}, {"variables": {}}):
-        answer = await desk.admin.post("/v1/scripts/it/runs", json={"run_id": "1", **more})
+        answer = await owner.admin.post("/v1/scripts/it/runs", json={"run_id": "1", **more})
         assert answer.status_code == 400
     job = {"job_id": "1", "capability": "script.run.v1", "target": "scripts/it"}
-    answer = await desk.admin.post("/v1/jobs", json=job | {"arguments": {"code_slot": 1}})
+    answer = await owner.admin.post("/v1/jobs", json=job | {"arguments": {"code_slot": 1}})
     assert answer.json()["failure_code"] == "INVALID_ARGUMENTS"
     assert home.calls == []
 
 
-async def test_a_denied_template_stops_the_run_before_its_first_step_and_spends_nothing(desk, home):
-    await desk.approve(sequence(LAMP, set_code(FROM_HELPER)), {"1.usercode": [CODE]}, max_uses=1)
+async def test_a_denied_template_stops_the_run_before_any_step_and_spends_nothing(owner, home):
+    await owner.approve(sequence(LAMP, set_code(FROM_HELPER)), {"1.usercode": [CODE]}, max_uses=1)
     for unlisted in ("49381", "111111", "", "unknown", f"'{CODE}'", f'"{CODE}"'):
         home.set_state("input_text.guest_code", unlisted)
-        run = await desk.run()
+        run = await owner.run()
         assert (run["stage"], run["failure_code"]) == ("edge-rejected", "ARGUMENT_DENIED")
-        (entry,) = await desk.host.history.entries("jobs", limit=1)
+        (entry,) = await owner.host.history.entries("jobs", limit=1)
         assert entry.details["code"] == "ARGUMENT_DENIED"
     assert home.calls == []
     home.set_state("input_text.guest_code", CODE)
-    assert await desk.result() == ACCEPTED
+    assert await owner.result() == ACCEPTED
 
 
-async def test_a_template_that_fails_denies_the_run_and_leaves_the_approval(desk, home):
-    await desk.approve(sequence(LAMP, publish("'{{ 1 / 0 }}'")), {"1.payload": ["1"]})
-    assert (await desk.result(), await desk.state()) == ("TEMPLATE_FAILED", "approved")
+async def test_a_template_that_fails_denies_the_run_and_leaves_the_approval(owner, home):
+    await owner.approve(sequence(LAMP, publish("'{{ 1 / 0 }}'")), {"1.payload": ["1"]})
+    assert (await owner.result(), await owner.state()) == ("TEMPLATE_FAILED", "approved")
     assert home.calls == []
 
 
-async def test_each_template_has_its_own_list_and_is_rendered_before_the_first_step(desk, home):
+async def test_each_template_has_its_own_list_and_is_rendered_before_the_first_step(owner, home):
     async def change_the_helper(_):
         home.set_state("input_text.guest_code", "b")
 
     text = sequence(publish(FROM_HELPER), publish(FROM_HELPER))
     home.set_state("input_text.guest_code", "a")
-    await desk.approve(text, {"0.payload": ["a"], "1.payload": ["b"]})
-    assert await desk.result() == "ARGUMENT_DENIED"
-    await desk.approve(text, {"0.payload": ["a", "b"], "1.payload": ["a", "b"]})
+    await owner.approve(text, {"0.payload": ["a"], "1.payload": ["b"]})
+    assert await owner.result() == "ARGUMENT_DENIED"
+    await owner.approve(text, {"0.payload": ["a", "b"], "1.payload": ["a", "b"]})
     home.on_call = change_the_helper
-    assert await desk.result() == ACCEPTED
+    assert await owner.result() == ACCEPTED
     assert [call.data["payload"] for call in home.calls] == ["a", "a"]
 
 
-async def test_types_count_and_what_is_sent_is_the_listed_value(desk, home):
+async def test_types_count_and_what_is_sent_is_the_listed_value(owner, home):
     for listed, rendered, sent in (
         (1, "True", None),
         (1, "true", None),
@@ -137,8 +137,8 @@ async def test_types_count_and_what_is_sent_is_the_listed_value(desk, home):
     ):
         home.calls.clear()
         home.set_state("input_text.guest_code", rendered)
-        await desk.approve(sequence(publish(FROM_HELPER)), {"0.payload": [listed]})
-        assert await desk.result() == (ACCEPTED if sent else "ARGUMENT_DENIED")
+        await owner.approve(sequence(publish(FROM_HELPER)), {"0.payload": [listed]})
+        assert await owner.result() == (ACCEPTED if sent else "ARGUMENT_DENIED")
         expected = [{"topic": "out", "payload": sent, "qos": 0, "retain": False}] if sent else []
         assert [call.data for call in home.calls] == expected
 
@@ -147,41 +147,41 @@ async def test_a_repeated_run_id_returns_the_stored_result(config, home):
     results = []
 
     async def run():
-        results.append(await desk.run("same"))
+        results.append(await owner.run("same"))
 
-    async with opened(config) as desk:
-        await desk.approve(sequence(LAMP, PLUG))
+    async with opened(config) as owner:
+        await owner.approve(sequence(LAMP, PLUG))
         async with anyio.create_task_group() as tasks:
             for _ in range(5):
                 tasks.start_soon(run)
-    async with opened(config) as desk:
-        desk.save(sequence(FAN))
+    async with opened(config) as owner:
+        owner.save(sequence(FAN))
         await run()
     assert stages(results[0]) == [ACCEPTED] * 2
     assert results == [results[0]] * 6
     assert len(home.calls) == 2
 
 
-async def test_the_first_step_that_is_not_accepted_stops_the_run(desk, home):
-    await desk.approve(sequence(LAMP, PLUG, FAN))
-    provider = desk.host.providers["home"]
+async def test_the_first_step_that_is_not_accepted_stops_the_run(owner, home):
+    await owner.approve(sequence(LAMP, PLUG, FAN))
+    provider = owner.host.providers["home"]
     home.set_state("switch.plug", "unavailable")
     await until(lambda: not provider.observation(provider.find("switch.plug")).available)
-    run = await desk.run()
+    run = await owner.run()
     assert (run["stage"], run["failure_code"]) == ("unknown", "SCRIPT_INCOMPLETE")
     assert stages(run) == [ACCEPTED, "edge-rejected"]
 
     home.fault = "cut"
-    run = await desk.run()
+    run = await owner.run()
     assert (run["stage"], stages(run)) == ("unknown", ["unknown"])
     assert [call.entity_id for call in home.calls] == ["light.lamp"] * 2
-    assert (await desk.show())["approval"]["used"] == 2
+    assert (await owner.show())["approval"]["used"] == 2
 
 
-async def test_revoking_stops_a_run_between_its_steps(desk, home):
-    await desk.approve(sequence(LAMP, PLUG))
-    home.on_call = lambda _: desk.admin.delete("/v1/scripts/it/approval")
-    assert stages(await desk.run()) == [ACCEPTED, "edge-rejected"]
+async def test_revoking_stops_a_run_between_its_steps(owner, home):
+    await owner.approve(sequence(LAMP, PLUG))
+    home.on_call = lambda _: owner.admin.delete("/v1/scripts/it/approval")
+    assert stages(await owner.run()) == [ACCEPTED, "edge-rejected"]
     assert len(home.calls) == 1
 
 
@@ -197,20 +197,20 @@ async def test_no_code_and_no_unkeyed_hash_of_one_is_kept_or_shown(config, home,
         set_code(FROM_HELPER, slot=5),
         publish(f'\'{{"pin_code": "{literal}"}}\''),
     )
-    async with opened(config) as desk:
-        seen = [await desk.approve(text, {"1.usercode": [in_template], "2.usercode": [listed]})]
-        seen.append(await desk.run())
+    async with opened(config) as owner:
+        seen = [await owner.approve(text, {"1.usercode": [in_template], "2.usercode": [listed]})]
+        seen.append(await owner.run())
         assert home.lock.codes == {3: literal, 4: in_template, 5: listed}
         home.fault = "error"  # Its message repeats the call's data.
-        seen.append(await desk.run())
+        seen.append(await owner.run())
         home.set_state("input_text.guest_code", unlisted)
-        seen.append(await desk.run())
-        desk.save(text.replace(literal, edited).replace(in_template, edited))
+        seen.append(await owner.run())
+        owner.save(text.replace(literal, edited).replace(in_template, edited))
         for path in ("/v1/scripts", "/scripts", "/scripts/it", "/metrics"):
-            seen.append((await desk.admin.get(path)).raise_for_status().text)
-        seen.append(await desk.host.findings())
-        everything = stored_bytes(desk.folder)
-    everything += stored_bytes(desk.folder) + (repr(seen) + caplog.text).encode()
+            seen.append((await owner.admin.get(path)).raise_for_status().text)
+        seen.append(await owner.host.findings())
+        everything = stored_bytes(owner.folder)
+    everything += stored_bytes(owner.folder) + (repr(seen) + caplog.text).encode()
     for code in (literal, in_template, edited, unlisted, listed):
         for form in (code.encode(), f'"{code}"'.encode()):
             digest = hashlib.sha256(form)
@@ -223,28 +223,28 @@ async def test_the_digest_of_a_script_with_a_code_cannot_be_computed_elsewhere(t
     digests = []
     for name in ("one", "other"):
         (folder := tmp_path / name).mkdir()
-        async with opened(configure(folder, home.adapter_table(folder))) as desk:
-            desk.save(sequence(set_code('"493817"')))
-            digests.append((await desk.show())["snapshot_digest"])
+        async with opened(configure(folder, home.adapter_table(folder))) as owner:
+            owner.save(sequence(set_code('"493817"')))
+            digests.append((await owner.show())["snapshot_digest"])
     assert digests[0] != digests[1]
 
 
-async def test_a_read_back_is_an_observation_apart_from_the_receipt(desk, home):
+async def test_a_read_back_is_an_observation_apart_from_the_receipt(owner, home):
     async def observed():
-        return [each["observed"] for each in (await desk.admin.get(path)).json()]
+        return [each["observed"] for each in (await owner.admin.get(path)).json()]
 
     path = "/v1/scripts/it/read-back"
-    await desk.approve(EXAMPLE, CODES)
+    await owner.approve(EXAMPLE, CODES)
     home.lock.obeys = False
-    assert (await desk.result(), await observed()) == (ACCEPTED, ["empty"])
+    assert (await owner.result(), await observed()) == (ACCEPTED, ["empty"])
     home.lock.obeys = True
-    assert (await desk.result(), await observed()) == (ACCEPTED, ["match"])
+    assert (await owner.result(), await observed()) == (ACCEPTED, ["match"])
     home.lock.masks = True
     assert await observed() == ["masked"]
 
     clear = "{action: zwave_js.clear_lock_usercode, target: {entity_id: lock.node_2}"
-    await desk.approve(sequence(clear + ", data: {code_slot: 3}}"))
-    assert (await desk.result(), await observed()) == (ACCEPTED, ["empty"])
+    await owner.approve(sequence(clear + ", data: {code_slot: 3}}"))
+    assert (await owner.result(), await observed()) == (ACCEPTED, ["empty"])
 
 
 class Position(Arguments, frozen=True):
@@ -281,36 +281,36 @@ class Covers:
 async def test_a_third_partys_capability_is_a_step_and_its_version_is_approved(tmp_path, home):
     config = configure(tmp_path, home.adapter_table(tmp_path), "[plugins.covers]")
     step = "{action: cover.set_cover_position, target: {entity_id: cover.blind}"
-    async with opened(config, plugins={"covers": Covers()}) as desk:
-        desk.save(sequence(step + ", data: {position: '{{ 25 * 2 }}'}}"))
+    async with opened(config, plugins={"covers": Covers()}) as owner:
+        owner.save(sequence(step + ", data: {position: '{{ 25 * 2 }}'}}"))
         typed = {"callers": ["api:admin"], "allowed": {"0.position": ["0", "50"]}}
-        typed["snapshot_digest"] = (await desk.show())["snapshot_digest"]
-        await desk.host.ask("scripts.approve", object, name="it", typed=typed)
-        assert (await desk.show())["approval"]["allowed"] == {"0.position": [0, 50]}
-        assert await desk.result() == ACCEPTED
-    async with opened(config, plugins={"covers": Covers(version=2)}) as desk:
-        assert await desk.result() == "SCRIPT_PAUSED"
+        typed["snapshot_digest"] = (await owner.show())["snapshot_digest"]
+        await owner.host.ask("scripts.approve", object, name="it", typed=typed)
+        assert (await owner.show())["approval"]["allowed"] == {"0.position": [0, 50]}
+        assert await owner.result() == ACCEPTED
+    async with opened(config, plugins={"covers": Covers(version=2)}) as owner:
+        assert await owner.result() == "SCRIPT_PAUSED"
     assert [call.data for call in home.calls] == [{"position": 50}]
 
 
-async def test_a_policy_against_a_later_step_stops_the_run_before_its_first(desk, home):
+async def test_a_policy_against_a_later_step_stops_the_run_before_its_first(owner, home):
     def no_plugs(plan):
         if plan.target.name == "switch.plug":
             raise Refusal("POLICY_DENIED", "Not at night.")
 
-    desk.host.add_policy(no_plugs)
-    script = await desk.approve(sequence(LAMP, PLUG))
+    owner.host.add_policy(no_plugs)
+    script = await owner.approve(sequence(LAMP, PLUG))
     assert script["detail"].endswith("step 1 would be refused now: Not at night.")
-    run = await desk.run()
+    run = await owner.run()
     assert (run["stage"], run["detail"]) == ("edge-rejected", "Step 1: Not at night.")
     assert home.calls == []
 
 
-async def test_a_short_payload_is_taken_out_of_a_refusal_without_garbling_it(desk):
+async def test_a_short_payload_is_taken_out_of_a_refusal_without_garbling_it(owner):
     def refuse(plan):
         if plan.target.name == "@mqtt":
             raise Refusal("POLICY_DENIED", "Only the console sends 'on'.")
 
-    desk.host.add_policy(refuse)
-    await desk.approve(sequence(publish("on")))
-    assert (await desk.run())["detail"] == "Step 0: Only the console sends '(secret)'."
+    owner.host.add_policy(refuse)
+    await owner.approve(sequence(publish("on")))
+    assert (await owner.run())["detail"] == "Step 0: Only the console sends '(secret)'."

@@ -1,17 +1,17 @@
 import pytest
 
-from tests.scripts.desk import LAMP, PLUG, publish, sequence
+from tests.scripts.owner import LAMP, PLUG, publish, sequence
 
 pytestmark = pytest.mark.anyio
 
 
-async def test_the_timeline_tells_a_scripts_life_by_its_name(desk):
-    await desk.approve(sequence(LAMP, publish("hello")), name="night")
-    await desk.run(name="night")
-    desk.save(sequence(PLUG), "night")
-    await desk.run(name="night")
-    await desk.admin.delete("/v1/scripts/night/approval")
-    moments = (await desk.admin.get("/v1/timeline")).json()["moments"]
+async def test_the_timeline_tells_a_scripts_life_by_its_name(owner):
+    await owner.approve(sequence(LAMP, publish("hello")), name="night")
+    await owner.run(name="night")
+    owner.save(sequence(PLUG), "night")
+    await owner.run(name="night")
+    await owner.admin.delete("/v1/scripts/night/approval")
+    moments = (await owner.admin.get("/v1/timeline")).json()["moments"]
     assert sorted(each["text"] for each in moments if each["kind"] != "gap") == [
         "The approval of the script night was revoked.",
         "The script night asked to publish a message to the topic out, on behalf of api:admin.",

@@ -89,7 +89,7 @@ def _grant_set(device: str, event: str, route: Route, targets: tuple[str, ...]) 
         who=f"device:{device}",
         capability=route.capability_id,
         targets=targets,
-        arguments=route.pins(device),
+        arguments=route.listed_values(device),
     )
     return GrantSet(
         id=_set_id(device, event), grants=(grant,), rate=route.rate, note=f"esphome.{event}"

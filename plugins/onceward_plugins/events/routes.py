@@ -73,7 +73,7 @@ class Route(Settings, frozen=True, kw_only=True):
         """The fields, by what the job calls them."""
         return {each.argument or name: each for name, each in self.fields.items()}
 
-    def pins(self, device: str) -> dict[str, tuple[Any, ...]]:
+    def listed_values(self, device: str) -> dict[str, tuple[Any, ...]]:
         """The values that the route's grant lists."""
         if self.fire:
             return {"event": (self.fire,), "device": (device,)}

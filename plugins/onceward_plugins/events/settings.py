@@ -93,7 +93,7 @@ def _check_route(
 
 def _check_argument(route: Route, argument: msgspec.structs.FieldInfo, *, must_list: bool) -> None:
     name = argument.encode_name
-    field, listed = route.copied.get(name), route.pins("").get(name, ())
+    field, listed = route.copied.get(name), route.listed_values("").get(name, ())
     if must_list and not listed:
         raise ValueError(f"fix {name} under arguments, or make it a required field with choices")
     if argument.required and not (listed or (field and field.required)):

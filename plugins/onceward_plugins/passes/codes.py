@@ -12,7 +12,7 @@ from onceward import Host, Receipt, Refusal, Request, Source, Stage, Transaction
 from onceward_plugins.passes import store
 from onceward_plugins.passes.derivation import door_code
 from onceward_plugins.passes.locks import Locks
-from onceward_plugins.passes.model import CLEAR_CODE, KEEPER, SET_CODE, Code, Named, Pass
+from onceward_plugins.passes.model import CLEAR_CODE, CODE_CALLER, SET_CODE, Code, Named, Pass
 from onceward_plugins.passes.states import (
     HOLDING,
     LEAVING,
@@ -166,7 +166,7 @@ class Codes:
 
     def _take(self, tx: Transaction, code: Code, slot: int) -> Code:
         code = store.move(tx, code, "claimed", slot=slot, sets=0, clears=0)
-        self.regrant(tx, code.pass_id, by=KEEPER)
+        self.regrant(tx, code.pass_id, by=CODE_CALLER)
         return code
 
     def regrant(self, tx: Transaction, pass_id: str, by: str) -> None:
@@ -225,8 +225,8 @@ def _request(
 ) -> Request:
     # The id is random: a counter would repeat itself after a restore.
     return Request(
-        job_id=f"{KEEPER}/{token_hex(10)}",
-        caller=KEEPER,
+        job_id=f"{CODE_CALLER}/{token_hex(10)}",
+        caller=CODE_CALLER,
         on_behalf_of=behalf,
         capability=capability,
         target=lock.identity,

@@ -13,7 +13,7 @@ from onceward_plugins.http import Call, HttpError, Page
 from onceward_plugins.passes.derivation import pass_of
 from onceward_plugins.passes.locks import look_up, title_of
 from onceward_plugins.passes.model import POWER, Named, Pass, caller_of
-from onceward_plugins.passes.office import Office
+from onceward_plugins.passes.parts import Parts
 
 _MAX_BODY_BYTES = 1024
 
@@ -51,12 +51,12 @@ class PressAnswer(Struct, frozen=True):
 
 
 class Guest:
-    def __init__(self, office: Office) -> None:
-        self._office = office
-        self._host = office.host
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._host = parts.host
 
     def register(self) -> None:
-        web = self._office.web
+        web = self._parts.web
         web.add_page("GET", "/guest", self.page, roles="anyone", guest=True)
         for path, handler in (("/guest/pass", self.visit), ("/guest/presses", self.press)):
             web.add_route(
@@ -92,7 +92,7 @@ class Guest:
         each = await self._admit(call, body.secret)
         if body.switch >= len(each.targets):
             raise HttpError(404, "TARGET_NOT_FOUND", "This pass has no such switch.")
-        receipt = await self._office.source.submit(
+        receipt = await self._parts.source.submit(
             Request(
                 job_id=f"{each.caller}/{body.press_id}",
                 caller=each.caller,
@@ -109,7 +109,7 @@ class Guest:
         pass_id = pass_of(self._host.digest, secret)
         if pass_id is None:
             raise call.wrong_guess("This link is not complete. Ask your host to send it again.")
-        each = await self._host.read(lambda tx: self._office.passes.find(tx, pass_id))
+        each = await self._host.read(lambda tx: self._parts.passes.find(tx, pass_id))
         if each is None or each.is_over(self._host.clock.now_ms()):
             self._host.audit_refusal("PASS_ENDED", caller=caller_of(pass_id))
             raise HttpError(403, "PASS_ENDED", "This pass has ended. Ask your host for a new one.")

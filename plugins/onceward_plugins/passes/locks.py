@@ -7,7 +7,7 @@ from typing import Any
 
 from onceward import Grant, GrantSet, Host, Plan, Provider, Refusal, Target, Transaction
 from onceward_plugins.passes import store
-from onceward_plugins.passes.model import CLEAR_CODE, KEEPER, Named
+from onceward_plugins.passes.model import CLEAR_CODE, CODE_CALLER, Named
 from onceward_plugins.passes.settings import PassSettings
 from onceward_plugins.passes.states import Reading
 
@@ -48,7 +48,7 @@ class Locks:
 
     def keep_others_out(self, plan: Plan) -> None:
         """A policy. Another's code would lock a guest out, and might be cleared as the guest's."""
-        if plan.caller == KEEPER or plan.operation.name not in _WRITES:
+        if plan.caller == CODE_CALLER or plan.operation.name not in _WRITES:
             return
         slot = plan.operation.data.get("code_slot")
         name, identity = f"{plan.adapter}/{plan.target.name}", f"{plan.adapter}/#{plan.target.id}"
@@ -75,7 +75,7 @@ class Locks:
                 slots[code.lock.identity].add(slot)
         grants = tuple(
             Grant(
-                who=KEEPER,
+                who=CODE_CALLER,
                 capability=CLEAR_CODE,
                 targets=(lock,),
                 arguments={"code_slot": tuple(sorted(listed))},
@@ -159,7 +159,7 @@ class Locks:
 
     def _pinned(self, tx: Transaction, name: str) -> Named | str:
         try:
-            self._host.grants.check(tx, KEEPER, CLEAR_CODE, name)
+            self._host.grants.check(tx, CODE_CALLER, CLEAR_CODE, name)
         except Refusal as refusal:
             return refusal.detail
         found = look_up(self._host, name)

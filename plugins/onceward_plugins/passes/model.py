@@ -11,7 +11,7 @@ from onceward_plugins.passes.states import HOLDING, LEAVING, LINGERING, MAX_CLEA
 POWER = "device.power.set.v1"
 SET_CODE = "zwave_js.set_lock_usercode.v1"
 CLEAR_CODE = "zwave_js.clear_lock_usercode.v1"
-KEEPER = "pass:codes"
+CODE_CALLER = "pass:codes"
 PRESSES = Rate(uses=60, per_s=60)
 
 Standing = Literal["upcoming", "active", "suspended", "ended", "revoked"]
@@ -81,12 +81,12 @@ class Pass(Struct, frozen=True, kw_only=True):
         return "retry" in MOVES[code.state] and not self.is_over(now_ms)
 
     def grant_set(self, digits: str) -> GrantSet:
-        """The guest may only switch. The keeper may set only this code, in the slots it holds."""
+        """The guest may only switch. The plugin may set only this code, in the slots it holds."""
         names = tuple(target.name for target in self.targets)
         switching = [Grant(who=self.caller, capability=POWER, targets=names)] if names else []
         setting = [
             Grant(
-                who=KEEPER,
+                who=CODE_CALLER,
                 capability=SET_CODE,
                 targets=(code.lock.identity,),
                 arguments={"code_slot": (code.held_slot,), "usercode": (digits,)},

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from onceward import Refusal, Stage
 from onceward_plugins.http import Call, Page, Redirect
-from onceward_plugins.passes.office import Office
 from onceward_plugins.passes.orders import Extension, Order
+from onceward_plugins.passes.parts import Parts
 from onceward_plugins.passes.routes import Dismissal, PassId, Routes, SlotClearing
 from onceward_plugins.passes.switches import switches
 from onceward_plugins.passes.views import view
@@ -29,15 +29,15 @@ class Listing(Struct, frozen=True):
 
 
 class Pages:
-    def __init__(self, office: Office, routes: Routes) -> None:
-        self._office = office
+    def __init__(self, parts: Parts, routes: Routes) -> None:
+        self._parts = parts
         self._routes = routes
-        self._host = office.host
+        self._host = parts.host
         self._unshown: deque[tuple[str, str]] = deque(maxlen=50)
         """The maker and id of each new pass whose code is still to be shown."""
 
     def register(self) -> None:
-        add = self._office.web.add_page
+        add = self._parts.web.add_page
         add("GET", "/passes", self.listing, roles=("admin", "viewer"))
         add("GET", "/passes/new", self.blank, roles=("admin",))
         add("GET", "/passes/{pass_id}", self.one, roles=("admin", "viewer"))
@@ -48,7 +48,7 @@ class Pages:
         add("POST", "/passes/{pass_id}/retry", self.retry, roles=("admin",))
         add("POST", "/passes/{pass_id}/dismiss", self.dismiss, roles=("admin",))
         add("POST", "/passes/{pass_id}/erase", self.erase, roles=("admin",))
-        self._office.web.add_navigation("Passes", "/passes", order=40)
+        self._parts.web.add_navigation("Passes", "/passes", order=40)
 
     async def listing(self, query: Listing) -> Page:
         found = await self._routes.list_passes()
@@ -76,57 +76,57 @@ class Pages:
         return Page(
             "passes/new.html",
             choices=choices,
-            locks=await self._office.lock_views(),
+            locks=await self._parts.lock_views(),
             ends_at=f"{ends_at:%Y-%m-%d}T12:00",
             zone=str(self._host.time_zone),
             request_id=token_hex(16),
-            link_warning=self._office.link_warning,
+            link_warning=self._parts.link_warning,
         )
 
     async def one(self, call: Call, pass_id: PassId) -> Page:
-        office = self._office
-        each = await office.get(pass_id)
+        parts = self._parts
+        each = await parts.get(pass_id)
         seen, code = view(self._host, each), None
         is_admin = call.role == "admin"  # A viewer's credential can speak for the same caller.
         if is_admin and call.request.method == "GET" and (call.caller, pass_id) in self._unshown:
             self._unshown.remove((call.caller, pass_id))
-            code = office.codes.digits(each)
+            code = parts.codes.digits(each)
         return Page(
             "passes/pass.html",
             each=seen,
             code=code,
-            link=office.link(each) if is_admin and not seen.is_over else None,
-            link_warning=office.link_warning,
+            link=parts.link(each) if is_admin and not seen.is_over else None,
+            link_warning=parts.link_warning,
             ends_at=f"{self._local(each.ends_at_ms):%Y-%m-%dT%H:%M}",
             zone=str(self._host.time_zone),
         )
 
     async def create(self, call: Call, form: Order) -> Redirect:
         # By redirecting, neither a reload nor a double click loses the code or doubles the pass.
-        office = self._office
-        each, is_new = await office.desk.create(form, office.settings().code_length, call.caller)
+        parts = self._parts
+        each, is_new = await parts.issuer.create(form, parts.settings().code_length, call.caller)
         if is_new and each.codes:
             self._unshown.append((call.caller, each.id))
         return Redirect(f"/passes/{each.id}", "Pass created.")
 
     async def extend(self, call: Call, pass_id: PassId, form: Extension) -> Redirect:
-        await self._office.desk.extend(pass_id, form.ends_at, call.caller)
+        await self._parts.issuer.extend(pass_id, form.ends_at, call.caller)
         return Redirect(f"/passes/{pass_id}", "The end has been moved.")
 
     async def revoke(self, call: Call, pass_id: PassId) -> Redirect:
-        await self._office.desk.revoke(pass_id, call.caller)
+        await self._parts.issuer.revoke(pass_id, call.caller)
         return Redirect(f"/passes/{pass_id}", "Pass revoked. Its link no longer works.")
 
     async def retry(self, call: Call, pass_id: PassId) -> Redirect:
-        await self._office.desk.retry(pass_id, call.caller)
+        await self._parts.issuer.retry(pass_id, call.caller)
         return Redirect(f"/passes/{pass_id}", "The gateway is trying again.")
 
     async def dismiss(self, call: Call, pass_id: PassId, form: Dismissal) -> Redirect:
-        await self._office.desk.dismiss(pass_id, form.lock, call.caller)
+        await self._parts.issuer.dismiss(pass_id, form.lock, call.caller)
         return Redirect(f"/passes/{pass_id}", "The code is marked as gone.")
 
     async def erase(self, call: Call, pass_id: PassId) -> Redirect:
-        await self._office.desk.erase(pass_id, call.caller)
+        await self._parts.issuer.erase(pass_id, call.caller)
         return Redirect("/passes", "The pass and its name are erased.")
 
     async def clear_slot(self, call: Call, form: SlotClearing) -> Redirect:

@@ -16,8 +16,8 @@ from onceward import (
 )
 from onceward_plugins.passes import findings, store
 from onceward_plugins.passes.guest import Guest
-from onceward_plugins.passes.office import Office
 from onceward_plugins.passes.pages import Pages
+from onceward_plugins.passes.parts import Parts
 from onceward_plugins.passes.routes import Routes
 from onceward_plugins.passes.settings import PassSettings
 
@@ -32,16 +32,16 @@ class PassService(Service[PassSettings]):
 
     def __init__(self, host: Host, settings: PassSettings) -> None:
         super().__init__(host, settings)
-        self._office = office = Office(host, lambda: self.settings)
-        office.web.add_assets("passes", Path(__file__).parent)
-        routes = Routes(office)
+        self._parts = parts = Parts(host, lambda: self.settings)
+        parts.web.add_assets("passes", Path(__file__).parent)
+        routes = Routes(parts)
         routes.register()
-        Pages(office, routes).register()
-        Guest(office).register()
-        host.add_policy(office.locks.keep_others_out)
+        Pages(parts, routes).register()
+        Guest(parts).register()
+        host.add_policy(parts.locks.keep_others_out)
         host.add_control("passes.names", self._names)
-        host.add_control("passes.slot_holder", office.codes.holder)
-        look_again = office.keeper.look_again
+        host.add_control("passes.slot_holder", parts.codes.holder)
+        look_again = parts.scheduler.look_again
         for provider in host.providers.values():
             provider.watch(status=look_again, topology=look_again, observation=self._observed)
         self._offline: set[str | None] = set()
@@ -58,14 +58,14 @@ class PassService(Service[PassSettings]):
                 raise ValueError(f"locks[{index}].target: there is no [adapters.{adapter}].")
 
     async def start(self) -> None:
-        await self.host.write(self._office.locks.declare)
+        await self.host.write(self._parts.locks.declare)
 
     async def run(self) -> None:
-        await self._office.keeper.run()
+        await self._parts.scheduler.run()
 
     async def reloaded(self) -> None:
-        await self._office.locks.resolve()
-        self._office.keeper.look_again()
+        await self._parts.locks.resolve()
+        self._parts.scheduler.look_again()
 
     def restored(self, tx: Transaction) -> None:
         # The core has suspended each pass's grant set. What is left is to distrust the slots.
@@ -73,23 +73,23 @@ class PassService(Service[PassSettings]):
             store.move(tx, code, "restored")
 
     async def findings(self, *, probe: bool) -> Iterable[Finding]:
-        office, now_ms = self._office, self.host.clock.now_ms()
+        parts, now_ms = self._parts, self.host.clock.now_ms()
         if probe:
-            await office.locks.resolve()
-            for lock in office.locks.reserved:
-                await office.locks.survey(lock, refresh=False)
-        passes = await self.host.read(office.passes.all)
+            await parts.locks.resolve()
+            for lock in parts.locks.reserved:
+                await parts.locks.survey(lock, refresh=False)
+        passes = await self.host.read(parts.passes.all)
         found = [
-            *findings.about_passes(self.host, office.locks, passes),
-            *findings.about_locks(await office.lock_views()),
+            *findings.about_passes(self.host, parts.locks, passes),
+            *findings.about_locks(await parts.lock_views()),
         ]
-        if (warning := office.link_warning) and any(not each.is_over(now_ms) for each in passes):
+        if (warning := parts.link_warning) and any(not each.is_over(now_ms) for each in passes):
             detail, _, advice = warning.partition(". ")
             found.append(Finding("warning", "Guest links", f"{detail}.", advice))
         return found
 
     def gauges(self) -> Mapping[str, float]:
-        return self._office.keeper.figures
+        return self._parts.scheduler.figures
 
     async def _names(self) -> dict[str, str]:
         return await self.host.read(store.names)
@@ -102,7 +102,7 @@ class PassService(Service[PassSettings]):
             self._offline.add(target.id)
         elif target.id in self._offline:
             self._offline.discard(target.id)
-            self._office.keeper.look_again()
+            self._parts.scheduler.look_again()
 
 
 @hookimpl

@@ -7,11 +7,11 @@ from onceward import Host
 from onceward_plugins.http import Web
 from onceward_plugins.passes.codes import Codes, on_final
 from onceward_plugins.passes.derivation import link_secret
-from onceward_plugins.passes.desk import Desk
 from onceward_plugins.passes.findings import LockView, lock_views
-from onceward_plugins.passes.keeper import Keeper
+from onceward_plugins.passes.issuer import Issuer
 from onceward_plugins.passes.locks import Locks
 from onceward_plugins.passes.model import Pass
+from onceward_plugins.passes.scheduler import CodeScheduler
 from onceward_plugins.passes.settings import PassSettings
 from onceward_plugins.passes.store import Passes
 
@@ -26,7 +26,7 @@ _THIS_MACHINE_ONLY = (
 )
 
 
-class Office:
+class Parts:
     def __init__(self, host: Host, settings: Callable[[], PassSettings]) -> None:
         self.host = host
         self.settings = settings
@@ -35,8 +35,8 @@ class Office:
         self.passes = Passes(host.grants)
         self.locks = Locks(host, settings)
         self.codes = Codes(host, self.source, self.passes, self.locks)
-        self.keeper = Keeper(host, settings, self.passes, self.locks, self.codes)
-        self.desk = Desk(host, self.passes, self.locks, self.codes, self.keeper)
+        self.scheduler = CodeScheduler(host, settings, self.passes, self.locks, self.codes)
+        self.issuer = Issuer(host, self.passes, self.locks, self.codes, self.scheduler)
 
     @property
     def link_warning(self) -> str | None:

@@ -55,7 +55,7 @@ def _figures(passes: list[Pass], locks: list[LockView], now_ms: int) -> dict[str
     }
 
 
-class Keeper:
+class CodeScheduler:
     def __init__(
         self,
         host: Host,

@@ -49,7 +49,7 @@ def stored_bytes(folder):
     return b"".join(path.read_bytes() for path in (folder / "data").rglob("*") if path.is_file())
 
 
-class Desk:
+class Owner:
     _run_ids = itertools.count()
 
     def __init__(self, folder, admin):
@@ -94,9 +94,9 @@ class Desk:
 async def opened(config, home=None, **options):
     async with serving_config(config, **options) as site:
         await until(lambda: site.host.providers["home"].ready)
-        desk = Desk(config.parent, site.admin)
-        desk.site, desk.host, desk.home = site, site.host, home
-        yield desk
+        owner = Owner(config.parent, site.admin)
+        owner.site, owner.host, owner.home = site, site.host, home
+        yield owner
 
 
 @pytest.fixture
@@ -112,6 +112,6 @@ def config(tmp_path, home):
 
 
 @pytest.fixture
-async def desk(config, home):
-    async with opened(config, home) as desk:
-        yield desk
+async def owner(config, home):
+    async with opened(config, home) as owner:
+        yield owner

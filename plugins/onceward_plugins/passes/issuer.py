@@ -9,24 +9,24 @@ from onceward import Host, Refusal, Transaction
 from onceward_plugins.passes import orders, store
 from onceward_plugins.passes.codes import Codes
 from onceward_plugins.passes.derivation import door_code, is_obvious, new_id
-from onceward_plugins.passes.keeper import Keeper
 from onceward_plugins.passes.locks import Locks, look_up
 from onceward_plugins.passes.model import Code, Named, Pass, most_at_once
+from onceward_plugins.passes.scheduler import CodeScheduler
 from onceward_plugins.passes.states import MAX_CLEARS, OPEN
 from onceward_plugins.passes.switches import named_switch
 
 MAX_UNFINISHED = 200
 
 
-class Desk:
+class Issuer:
     def __init__(
-        self, host: Host, passes: store.Passes, locks: Locks, codes: Codes, keeper: Keeper
+        self, host: Host, passes: store.Passes, locks: Locks, codes: Codes, scheduler: CodeScheduler
     ) -> None:
         self._host = host
         self._passes = passes
         self._locks = locks
         self._codes = codes
-        self._keeper = keeper
+        self._scheduler = scheduler
 
     async def create(self, order: orders.Order, code_length: int, by: str) -> tuple[Pass, bool]:
         """The pass, and whether it is new. A repeated order gets the first one's."""
@@ -83,7 +83,7 @@ class Desk:
             each = self._passes.get(tx, pass_id)
             if self._host.grants.revoke(tx, each.caller, by=by):
                 self._audit(tx, "pass.revoked", each, by)
-            tx.after_commit(self._keeper.wake)
+            tx.after_commit(self._scheduler.wake)
             return self._passes.get(tx, pass_id)
 
         return await self._host.write(work)
@@ -101,7 +101,7 @@ class Desk:
             if not each.is_over(tx.now_ms):
                 # A code that was found in its slot, and never sent, has no grant yet.
                 self._codes.regrant(tx, pass_id, by)
-            tx.after_commit(lambda: self._keeper.start_over(pass_id))
+            tx.after_commit(lambda: self._scheduler.start_over(pass_id))
             return self._passes.get(tx, pass_id)
 
         return await self._host.write(work)
@@ -115,7 +115,7 @@ class Desk:
                 if code.lock.name == lock and each.may_still_work(code, tx.now_ms):
                     store.move(tx, code, "over")
                     store.move(tx, code, "dismiss", by)
-                    tx.after_commit(self._keeper.look_again)
+                    tx.after_commit(self._scheduler.look_again)
                     return self._passes.get(tx, pass_id)
             raise Refusal("PASS_CONFLICT", "This pass has no code to remove from that lock.")
 
@@ -224,4 +224,4 @@ class Desk:
     def _audit(self, tx: Transaction, kind: str, each: Pass, by: str, **details: int) -> None:
         reach = [named.name for named in (*each.targets, *(code.lock for code in each.codes))]
         tx.audit(kind, who=each.caller, by=by, targets=reach, ends_at_ms=each.ends_at_ms, **details)
-        tx.after_commit(self._keeper.wake)
+        tx.after_commit(self._scheduler.wake)
