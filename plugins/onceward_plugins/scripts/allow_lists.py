@@ -1,6 +1,7 @@
-"""What a template renders is the boundary: only a listed value ever becomes an argument.
+"""Allow-lists: for each template in a script, the only values that it may give.
 
-Lists are kept as keyed digests. Types count, so `true` never passes for `1`.
+Only a listed value ever becomes an argument, whatever the template renders. Lists are kept as keyed
+digests. Types count, so `true` never passes for `1`.
 """
 
 import ast
@@ -29,6 +30,7 @@ _UNREADABLE = (msgspec.DecodeError, ValueError, TypeError, SyntaxError, Recursio
 
 
 def key_of(index: int, name: str) -> str:
+    """The `STEP.FIELD` under which a template's list is given, such as `0.usercode`."""
     return f"{index}.{name}"
 
 

@@ -1,4 +1,6 @@
-"""An approval is one grant set, and a record of the snapshot that it was given for.
+"""Stores, pauses and revokes the approvals of scripts.
+
+An approval is one grant set, and a record of the snapshot that it was given for.
 
 Its callers may only start the run. Only `script:NAME` holds the steps' grants, and a pause takes
 those away for good: nothing but a new approval brings them back.
@@ -47,6 +49,8 @@ class Terms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Approval(Struct, frozen=True, kw_only=True):
+    """The stored record of who approved which snapshot. Its limits are in its grant set."""
+
     name: str
     set_id: str
     snapshot: tuple[SnapshotStep, ...]
@@ -68,6 +72,8 @@ class Approval(Struct, frozen=True, kw_only=True):
 
 
 class Approvals:
+    """Each script's latest approval, kept in step with its grant set and the audit."""
+
     def __init__(self, host: Host, conceal: Conceal) -> None:
         self._host = host
         self._conceal = conceal

@@ -1,4 +1,4 @@
-"""What `onceward scripts` asks of the gateway."""
+"""The controls through which `onceward scripts` reaches the gateway."""
 
 from typing import Any
 
@@ -13,6 +13,8 @@ _ADMIN = "api:admin"
 
 
 class Controls:
+    """Registers one control for each subcommand."""
+
     def __init__(self, host: Host, runner: Runner) -> None:
         self._host = host
         self._runner = runner

@@ -1,4 +1,7 @@
-"""A script as it was written. It may hold lock codes, so no message about it repeats a value."""
+"""A script as it was written, and the error that says where it is wrong.
+
+A script may hold lock codes, so no message about it repeats a value.
+"""
 
 import re
 from collections.abc import Mapping
@@ -19,6 +22,8 @@ class Bare:
 
 @dataclass(frozen=True, repr=False)
 class Document:
+    """A script that has been parsed, and not yet checked."""
+
     content: Any
     """Plain JSON. From a file, it may also hold `Bare` scalars."""
     lines: Mapping[str, int] = field(default_factory=dict)
@@ -45,4 +50,5 @@ def quoted(text: object) -> str:
 
 
 def child(path: str, key: object) -> str:
+    """The path of a key within `path`, fit for a message."""
     return f"{path}.{quoted(key)}" if path else quoted(key)

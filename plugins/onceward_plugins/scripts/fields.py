@@ -1,4 +1,7 @@
-"""One argument of a step. Its value is what was written, or the script is refused."""
+"""Reads one argument of a step, as a literal or as a template.
+
+Its value is what was written, or the script is refused.
+"""
 
 import re
 from collections.abc import Iterable
@@ -16,6 +19,7 @@ _QUOTE = "Put it in quotes, so that leading zeros and words like `on` survive."
 
 
 def has_template(value: Any) -> bool:
+    """Whether Home Assistant would find a template anywhere in this value."""
     if isinstance(value, dict):
         return any(map(has_template, (*value, *value.values())))
     if isinstance(value, list):
@@ -24,6 +28,7 @@ def has_template(value: Any) -> bool:
 
 
 def template(written: Any, may_vary: bool, path: str) -> str:
+    """A template's source. Raises `Ineligible` if this argument may not be one."""
     if not may_vary:
         raise Ineligible(path, "This is fixed by the approval, so it cannot be a template.")
     if not isinstance(written, str) or len(written) > MAX_TEMPLATE:
@@ -32,6 +37,7 @@ def template(written: Any, may_vary: bool, path: str) -> str:
 
 
 def default(argument: FieldInfo, path: str) -> Any:
+    """The value of an argument that the step leaves out. Raises `Ineligible` if it has none."""
     if argument.required:
         raise Ineligible(path, "This is required.")
     made = argument.default is msgspec.NODEFAULT
@@ -39,6 +45,7 @@ def default(argument: FieldInfo, path: str) -> Any:
 
 
 def literal(written: Any, argument: FieldInfo, free_text: bool, path: str) -> Any:
+    """A fixed argument as its capability takes it. Raises `Ineligible`."""
     try:
         value = _as_text(written) if free_text else _plain(written)
         if get_origin(argument.type) is Literal and isinstance(value, str):
@@ -60,6 +67,7 @@ def converted(value: Any, argument: FieldInfo) -> Any:
 
 
 def is_among(written: Any, values: Iterable[Any]) -> bool:
+    """Whether what was written is one of these values, and of the same type."""
     value = written.value if isinstance(written, Bare) else written
     # Python would take 0 for false.
     return any(type(value) is type(each) and value == each for each in values)

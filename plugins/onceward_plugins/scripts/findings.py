@@ -1,4 +1,7 @@
-"""What the owner should know about scripts, above all that an approval is paused."""
+"""The warnings about scripts, for the overview and `onceward doctor`.
+
+Every paused approval is among them.
+"""
 
 from onceward import Finding
 from onceward_plugins.scripts import sources

@@ -1,4 +1,7 @@
-"""The scripts and their approvals. Whatever reads a script also pauses it if it has changed."""
+"""Lists, reads, approves and revokes scripts, for the API, the console and the commands.
+
+Whatever reads a script also pauses its approval if it has changed.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +21,8 @@ from onceward_plugins.scripts.views import Script
 
 
 class Library:
+    """All the scripts that the gateway can see, each with its approval."""
+
     def __init__(
         self, host: Host, settings: ScriptSettings, offer: Callable[[set[str]], None]
     ) -> None:
@@ -29,6 +34,7 @@ class Library:
         self._offer = offer
 
     def conceal(self, value: Any) -> str:
+        """The keyed digest that stands in for a secret value."""
         return self._host.digest(value).hex()
 
     async def refresh(self) -> set[str]:

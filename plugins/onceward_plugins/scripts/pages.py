@@ -1,4 +1,7 @@
-"""The console's pages. An approval quotes the digest of the very page that it was given on."""
+"""The console's pages for scripts.
+
+An approval quotes the digest of the very page that it was given on.
+"""
 
 from datetime import datetime
 from pathlib import Path

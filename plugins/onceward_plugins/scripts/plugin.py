@@ -1,4 +1,7 @@
-"""The entry point `scripts`. It watches approved scripts, so that a change pauses them unasked."""
+"""The `scripts` plugin's entry point.
+
+It watches approved scripts, so that a change pauses them before anyone asks for a run.
+"""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -36,6 +39,8 @@ _ENTITY_ROUNDS = 30
 
 
 class Scripts(Service[ScriptSettings]):
+    """Registers the runner, routes and pages, and reads the approved scripts again and again."""
+
     settings_type = ScriptSettings
     migrations = MIGRATIONS
     reloadable = ("folder",)

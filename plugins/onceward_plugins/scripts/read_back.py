@@ -1,4 +1,7 @@
-"""What a lock says its slots hold. That is an observation, and never changes a receipt."""
+"""Asks a lock whether its slots hold the codes that a script sets.
+
+The answer is an observation, and never changes a receipt.
+"""
 
 from typing import Literal
 
@@ -22,6 +25,8 @@ WORDS: dict[Word, str] = {
 
 
 class ReadBack(Struct, frozen=True, kw_only=True):
+    """How the slot of one lock step compares with that step's code."""
+
     step: int
     target: str
     code_slot: int

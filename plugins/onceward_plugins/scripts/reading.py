@@ -1,4 +1,7 @@
-"""A script as it is at this moment, set against the adapter's topology."""
+"""Checks a script, as it is at this moment, against the adapter's targets.
+
+A script that cannot run still gives a reading, which carries the reason.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +19,8 @@ from onceward_plugins.scripts.steps import ScriptStep, located, steps_of
 
 @dataclass(frozen=True, repr=False)
 class Reading:
+    """What one look at a script found: its steps, its snapshot and its first problem."""
+
     name: str
     title: str = ""
     steps: Sequence[ScriptStep] = ()
@@ -42,6 +47,7 @@ def read(
     provider: Provider,
     conceal: Conceal,
 ) -> Reading:
+    """Resolve each step's target and take the snapshot. A refusal becomes the `problem`."""
     alias = document.content.get("alias") if isinstance(document.content, dict) else None
     title = quoted(alias) if isinstance(alias, str) else ""
     try:

@@ -1,4 +1,7 @@
-"""The HTTP API. A caller sends a run id and nothing else; only an admin approves."""
+"""The HTTP API for scripts.
+
+A caller sends a run id and nothing else. Only an admin approves.
+"""
 
 from functools import partial
 

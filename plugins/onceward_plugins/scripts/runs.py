@@ -1,4 +1,6 @@
-"""A run is a job whose provider is the gateway itself, so it too happens at most once.
+"""Runs an approved script, step by step.
+
+A run is a job whose provider is the gateway itself, so it too happens at most once.
 
 Every template is rendered and every step is checked before the first is sent. A run is
 `edge-rejected` only if no step was sent, and `provider-rejected` only if none acted.
@@ -65,6 +67,8 @@ class Run(Receipt, frozen=True, kw_only=True):
 
 
 class Runner(Adapter[Settings]):
+    """An adapter whose targets are the scripts. Invoking one submits each step as a job."""
+
     timeout_s = 120.0
 
     def __init__(self, host: AdapterHost, service: Host, settings: ScriptSettings) -> None:

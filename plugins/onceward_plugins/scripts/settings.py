@@ -1,4 +1,4 @@
-"""The table `[plugins.scripts]`."""
+"""The settings under `[plugins.scripts]`."""
 
 from importlib.util import find_spec
 from pathlib import Path

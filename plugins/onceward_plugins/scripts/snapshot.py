@@ -1,6 +1,7 @@
-"""What an owner approves: every step's meaning, in order, with keyed digests in place of secrets.
+"""A script's snapshot, which is what an owner approves, and the diff between two.
 
-Aliases, comments, formatting and the spelling of a target's name are not part of its digest.
+It holds every step's meaning, in order, with keyed digests in place of secrets. Aliases, comments,
+formatting and the spelling of a target's name are not part of its digest.
 """
 
 import hashlib
@@ -22,6 +23,8 @@ HIDDEN = "(secret)"
 
 
 class Value(Struct, frozen=True):
+    """One argument of a step in a snapshot."""
+
     content: Any
     """The literal or the template's source or, if it is secret, the keyed digest of that."""
     template: bool
@@ -29,6 +32,8 @@ class Value(Struct, frozen=True):
 
 
 class SnapshotStep(Struct, frozen=True, kw_only=True):
+    """One step as it is approved and stored. It holds no secret in clear."""
+
     action: str
     capability: str
     target: str
@@ -51,6 +56,7 @@ class Change(Struct, frozen=True):
 def take(
     step: ScriptStep, adapter: str, identity: tuple[str, ...] | None, conceal: Conceal
 ) -> SnapshotStep:
+    """The snapshot of one step."""
     values = {}
     for name, content in {**step.fixed, **step.templates}.items():
         # A template's source can spell out a code, just as a literal can.
@@ -68,6 +74,7 @@ def take(
 
 
 def digest_of(snapshot: Snapshot) -> str:
+    """The `snapshot_digest` that an approval quotes."""
     meaning = [(step.capability, step.identity, step.values) for step in snapshot]
     return "sha256:" + hashlib.sha256(canonical_json(msgspec.to_builtins(meaning))).hexdigest()
 

@@ -1,4 +1,4 @@
-"""Where scripts come from: `NAME.yaml` in the folder, or `script.NAME` in Home Assistant."""
+"""Finds and loads scripts: `NAME.yaml` in the folder, or `script.NAME` in Home Assistant."""
 
 import re
 import time
@@ -22,6 +22,7 @@ _SAVING_S = 0.25
 
 
 def is_entity(name: str) -> bool:
+    """Whether this names a script of Home Assistant's, and not a file."""
     return _ENTITY_ID.fullmatch(name) is not None
 
 

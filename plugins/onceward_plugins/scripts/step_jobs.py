@@ -1,4 +1,7 @@
-"""A step is a job of `script:NAME` on a stable target. Its id follows from its run's."""
+"""The job id, the request and the grant for one step of a script.
+
+A step is a job of `script:NAME` on a target's stable id. Its job id follows from its run's.
+"""
 
 import hashlib
 from collections.abc import Mapping
@@ -13,6 +16,7 @@ STEP_SOURCE = "script"
 
 
 def stable_target(step: SnapshotStep) -> str:
+    """The step's target as `adapter/#id`, which a rename does not change."""
     assert step.identity, "a reading with no problem has resolved every target"
     return step.identity[0]
 
@@ -42,6 +46,7 @@ def step_request(
 
 
 def step_grant(name: str, step: ScriptStep, taken: SnapshotStep, lists: Lists) -> Grant:
+    """A grant for exactly this step: its target, its fixed values and its allow-lists."""
     listed = {**{key: [value] for key, value in step.fixed.items()}, **lists}
     return Grant(
         who=f"{STEP_SOURCE}:{name}",

@@ -1,4 +1,7 @@
-"""A script is eligible only if all of it is understood. Nothing unknown is ever skipped."""
+"""Turns a parsed script into steps, each of one capability on one target.
+
+A script is eligible only if all of it is understood. Nothing unknown is ever skipped.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Mapping

@@ -1,4 +1,7 @@
-"""An approval as a person types it, in the console or on the command line: all of it text."""
+"""Converts the terms of an approval from what a person types.
+
+The console and the command line give only text, which is typed here by what each argument takes.
+"""
 
 from datetime import tzinfo
 from typing import Any
@@ -13,6 +16,8 @@ from onceward_plugins.scripts.views import Script
 
 
 class TypedTerms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """`Terms` with the times and the listed values still as text."""
+
     snapshot_digest: str
     callers: list[str]
     allowed: dict[str, list[str]] = {}

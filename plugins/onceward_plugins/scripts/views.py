@@ -1,4 +1,7 @@
-"""What an approver is shown. Nothing here holds a secret, or a digest of one alone."""
+"""A script and its approval as the API, the console and the commands show them.
+
+Nothing here holds a secret, or a digest of one alone.
+"""
 
 from typing import Any, Literal
 
@@ -40,6 +43,8 @@ EXPLANATIONS: dict[State, str] = {
 
 
 class Problem(Struct, frozen=True, kw_only=True):
+    """Why a script can be neither approved nor run, and where in it."""
+
     failure_code: str
     detail: str
     path: str | None
@@ -47,6 +52,8 @@ class Problem(Struct, frozen=True, kw_only=True):
 
 
 class Template(Struct, frozen=True, kw_only=True):
+    """An argument that is rendered at each run, and so needs an allow-list."""
+
     key: str
     """Its key in `allowed`."""
     source: str
@@ -85,6 +92,8 @@ class ApprovalView(Struct, frozen=True, kw_only=True):
 
 
 class Script(Struct, frozen=True, kw_only=True):
+    """All that an approver is shown of one script."""
+
     name: str
     title: str
     state: State

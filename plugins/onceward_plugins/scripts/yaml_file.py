@@ -1,4 +1,7 @@
-"""From YAML to a document, within limits. Nothing is constructed, and no scalar is guessed at."""
+"""Parses a script's YAML file into a `Document`, within limits.
+
+No tag constructs anything, and no scalar is guessed at.
+"""
 
 import re
 from typing import Any
@@ -69,6 +72,8 @@ def _invisible(text: str) -> str:
 
 
 class _Walk:
+    """Turns YAML nodes into plain values, counting them and noting each path's line."""
+
     def __init__(self) -> None:
         self.lines: dict[str, int] = {}
         self._values = 0
