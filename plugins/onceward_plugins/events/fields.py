@@ -1,4 +1,7 @@
-"""A device sends only text. It is copied into a job as a typed, bounded value, or not at all."""
+"""The fields of a route: which of an event's data is copied into its job.
+
+A device sends only text. It is copied into a job as a typed, bounded value, or not at all.
+"""
 
 import re
 from datetime import date
@@ -24,6 +27,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Field(Settings, frozen=True, kw_only=True):
+    """The type and bounds of one value in an event's data."""
+
     type: Annotated[
         Literal["text", "integer", "boolean", "date"],
         Meta(description="Use text, integer, boolean or date."),

@@ -1,4 +1,7 @@
-"""A job costs a write even when its grant refuses it, so a flood is stopped before it makes one."""
+"""Stops a flood of events before they become jobs.
+
+A job costs a write even when its grant refuses it, so only a few past a route's rate get one.
+"""
 
 import time
 from collections import deque

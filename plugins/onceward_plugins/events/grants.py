@@ -1,4 +1,7 @@
-"""Each route is one grant. A device's own entities are found by its MAC and held by stable id."""
+"""Turns the configured routes into grants.
+
+Each route is one grant. A device's own entities are found by its MAC and held by stable id.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,6 @@
-"""An event becomes one job, of the device on whose connection it arrived, or one refusal.
+"""The `events` plugin's entry point, which hears ESPHome devices and submits their jobs.
+
+An event becomes one job, of the device on whose connection it arrived, or one refusal.
 
 Only a live event does anything. Nothing is queued for a reconnection, and nothing is replayed.
 """
@@ -26,6 +28,8 @@ _STALE_AFTER_MS = 60_000
 
 
 class Message(Struct, frozen=True):
+    """An event or an action call, as the ESPHome adapter passes it on."""
+
     name: str
     is_event: bool
     data: dict[str, str]
@@ -35,6 +39,8 @@ class Message(Struct, frozen=True):
 
 
 class Listed(Struct, frozen=True, kw_only=True):
+    """One row of `onceward events routes`."""
+
     device: str
     event: str
     capability: str
@@ -44,6 +50,8 @@ class Listed(Struct, frozen=True, kw_only=True):
 
 
 class Events(Service[EventsSettings]):
+    """Listens to every ESPHome adapter, and judges each message by that device's rules."""
+
     settings_type = EventsSettings
     reloadable = ("devices",)
 

@@ -1,4 +1,7 @@
-"""A device is never told that it was refused, so the owner must be. Event data is never kept."""
+"""Records refused events in the audit, the log and `onceward doctor`.
+
+A device is never told that it was refused, so the owner must be. Event data is never kept.
+"""
 
 import logging
 import time
@@ -24,6 +27,8 @@ log = logging.getLogger("onceward.events")
 
 
 class Refusals:
+    """Audits every refusal, and logs each code once an hour for each device."""
+
     def __init__(self, host: Host) -> None:
         self.count = 0
         self._host = host

@@ -1,4 +1,7 @@
-"""A route fixes one event's capability and target. The event supplies only its declared fields."""
+"""A route: the setting that says which job an event becomes.
+
+A route fixes one event's capability and target. The event supplies only its declared fields.
+"""
 
 from collections.abc import Mapping
 from typing import Annotated, Any
@@ -39,6 +42,8 @@ class Own(Settings, frozen=True, kw_only=True):
 
 
 class Route(Settings, frozen=True, kw_only=True):
+    """One event's outcome: an event fired in Home Assistant, or a capability on a target."""
+
     fire: Fired | None = None
     capability: Short | None = None
     target: Written | None = None

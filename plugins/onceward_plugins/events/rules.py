@@ -1,4 +1,7 @@
-"""What one device may ask. The gateway and the firmware check judge an event by these rules."""
+"""The rules of one device: its model, its routes and the events that are left alone.
+
+The gateway and the firmware check judge an event by the same rules.
+"""
 
 import re
 import tomllib
@@ -68,6 +71,7 @@ def screen(data: Mapping[str, str | None], *, templated: bool) -> None:
 
 @cache
 def profiles() -> dict[str, Rules]:
+    """The ready-made rules that ship in `profiles/`, by name."""
     return {
         file.name.removesuffix(".toml"): msgspec.convert(
             tomllib.loads(file.read_text("utf-8")), Rules

@@ -1,4 +1,7 @@
-"""`[plugins.events]`. A route that does not fit its capability is refused at load."""
+"""The settings under `[plugins.events]`.
+
+A route that does not fit its capability is refused when the file is loaded.
+"""
 
 from collections.abc import Mapping
 from typing import Annotated, Any
@@ -19,6 +22,8 @@ _FIELD_TYPES: dict[type, tuple[str, ...]] = {
 
 
 class DeviceSettings(Rules, frozen=True, kw_only=True):
+    """One device's table: its own rules, and the profile that they are laid over."""
+
     profile: Short | None = None
     adapter: AdapterName | None = None
     """The Home Assistant that gets fired events and knows the device's own entities."""
@@ -54,6 +59,7 @@ def check_fit(
     capabilities: Mapping[str, Capability[Any]],
     adapter_types: Mapping[str, str],
 ) -> None:
+    """Raise ValueError, naming the key, if a route could never make a valid job."""
     for name, device in settings.devices.items():
         key = f"devices.{name}"
         if adapter_types.get(name) != "esphome":

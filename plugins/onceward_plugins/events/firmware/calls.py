@@ -1,4 +1,4 @@
-"""Every way in which firmware YAML can send Home Assistant an action call or an event."""
+"""Finds every place where firmware YAML sends Home Assistant an action call or an event."""
 
 import re
 from collections.abc import Iterator
@@ -26,6 +26,8 @@ _CPP = re.compile(
 
 
 class Call(Struct, frozen=True):
+    """One place where the firmware calls an action or emits an event."""
+
     place: Place
     is_event: bool
     name: str | None
@@ -36,6 +38,7 @@ class Call(Struct, frozen=True):
 
 
 def calls(firmware: Tree) -> Iterator[Call]:
+    """Those in automations and lambdas, and those that a mirrored entity makes when it is set."""
     for section, action in _MIRRORS.items():
         entities = child(firmware, section)
         for entity in entities if isinstance(entities, list) else [entities]:

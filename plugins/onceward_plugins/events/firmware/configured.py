@@ -1,4 +1,7 @@
-"""Only the routes of a configuration are read, so a firmware's CI needs none of its secrets."""
+"""Reads the event routes from a gateway's configuration, for the firmware check.
+
+Nothing else in the file is read, so a firmware's CI needs none of its secrets.
+"""
 
 import tomllib
 from pathlib import Path
@@ -21,6 +24,7 @@ class _File(msgspec.Struct):
 
 
 def configured_rules(config: Path) -> dict[str, Rules]:
+    """Each device's rules, by its name. Raises `ConfigError`."""
     try:
         raw = tomllib.loads(read_text(config, _MAX_BYTES))
         file = msgspec.convert(raw, _File, dec_hook=lambda kind, name: kind(name))

@@ -1,4 +1,6 @@
-"""YAML is only composed into nodes, so no tag constructs anything. Every read has a limit.
+"""Reads the YAML files and folders of a firmware.
+
+YAML is only composed into nodes, so no tag constructs anything. Every read has a limit.
 
 The parser is ESPHome's own, libyaml. Others refuse files that it takes, such as for a stray tab.
 """

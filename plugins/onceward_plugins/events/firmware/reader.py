@@ -1,6 +1,7 @@
-"""Follows includes, packages, anchors and substitutions. What it cannot follow, it reports.
+"""Assembles a firmware from its includes, packages, anchors and substitutions.
 
-Secrets are never looked up, lambdas stay text, and an expression is never evaluated.
+What it cannot follow, it reports. Secrets are never looked up, lambdas stay text, and an expression
+is never evaluated.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""What the gateway would refuse of a firmware, found before it is flashed."""
+"""The firmware check: finds what the gateway would refuse, before the device is flashed.
+
+It judges events by the same rules as the running gateway.
+"""
 
 import re
 from collections.abc import Iterator
@@ -23,6 +26,8 @@ _KINDS = {
 
 
 class Problem(Struct, frozen=True, order=True):
+    """One finding of `onceward events check`."""
+
     file: str
     line: int
     kind: str
@@ -30,6 +35,8 @@ class Problem(Struct, frozen=True, order=True):
 
 
 class Firmware:
+    """An ESPHome configuration, read for the calls and events that it can send."""
+
     def __init__(self, path: Path) -> None:
         tree, self._unread = reader.read(path)
         self.name = literal(child(tree, "esphome", "name"))

@@ -1,5 +1,6 @@
-"""What a file expands to, found by visiting each node once, so a bomb is refused unexpanded.
+"""Estimates how many values a YAML file expands to.
 
+Each node is visited once, so a file that multiplies itself is refused without being expanded.
 Whatever depends on a variable or a condition counts as one value. The reader counts the rest.
 """
 
@@ -15,6 +16,8 @@ INCLUDE_COST = 10
 
 
 class Sizes:
+    """Remembers each node's expanded size, across all the files of one firmware."""
+
     def __init__(self, files: Files) -> None:
         self._files = files
         self._known: dict[Node, int] = {}

@@ -1,4 +1,7 @@
-"""Firmware as plain dicts and lists whose every text knows its line, merged as ESPHome merges."""
+"""A firmware as plain dicts and lists, and the merging that ESPHome does on them.
+
+Every text in it knows the file and line that it came from.
+"""
 
 from pathlib import Path
 from typing import NamedTuple, Self, TypeAlias
@@ -13,6 +16,8 @@ class Place(NamedTuple):
 
 
 class Text(str):
+    """A scalar or a key that remembers where it was written."""
+
     place: Place
     tag: str
     """Such as `!lambda` or `!secret`. Empty for plain text."""
@@ -28,6 +33,7 @@ Tree: TypeAlias = "dict[Text, Tree] | list[Tree] | Text | None"
 
 
 def child(tree: Tree, *keys: str) -> Tree:
+    """What lies under these keys, or None if any of them is missing."""
     for key in keys:
         tree = tree.get(Text(key)) if isinstance(tree, dict) else None
     return tree
