@@ -5,7 +5,6 @@ from .clock import Clock
 from .config.certificates import certificate_findings
 from .config.decoding import read_text
 from .config.times import parse_time_ms
-from .config.types import AdapterName, SecretFile, Settings, client_tls
 from .errors import ConfigError, OncewardError, Refusal, StorageError
 from .jobs.history import History
 from .jobs.source import Source
@@ -13,11 +12,12 @@ from .model.capability import Arguments, Binding, Capability, Operation, Step
 from .model.grant import Grant, GrantSet, Rate, StoredGrantSet
 from .model.health import Finding, Health, Status
 from .model.job import Outcome, Plan, Preview, Receipt, Request, Stage
+from .model.provider import Provider
+from .model.settings import AdapterName, SecretFile, Settings, client_tls
 from .model.target import Area, Device, Observation, Point, Target, Traits
 from .plugins.hooks import hookimpl
 from .plugins.hosts import AdapterHost, Host
 from .plugins.parts import Adapter, Service
-from .plugins.provider import Provider
 from .runtime.asking import ask
 from .runtime.lifecycle import open_gateway
 from .spreadsheet import write_csv

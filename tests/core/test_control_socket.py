@@ -7,7 +7,7 @@ import anyio
 import pytest
 
 from onceward import OncewardError
-from onceward.plugins.calls import Calls
+from onceward.calls import Calls
 from onceward.runtime import control_socket
 
 pytestmark = pytest.mark.anyio

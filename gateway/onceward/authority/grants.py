@@ -13,7 +13,7 @@ from onceward.clock import Clock
 from onceward.errors import Refusal
 from onceward.model.capability import Capability
 from onceward.model.grant import Grant, GrantSet, StoredGrantSet
-from onceward.plugins.provider import Provider
+from onceward.model.provider import Provider
 from onceward.store.keys import Keys
 from onceward.store.transaction import Transaction
 

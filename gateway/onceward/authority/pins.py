@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from onceward.authority.targets import Resolved, resolve
 from onceward.errors import Refusal
-from onceward.plugins.provider import Provider
+from onceward.model.provider import Provider
 from onceward.store.transaction import Transaction
 
 

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from onceward.errors import Refusal
 from onceward.model.capability import Arguments, Capability
+from onceward.model.provider import Provider
 from onceward.model.target import Target
-from onceward.plugins.provider import Provider
 
 
 class Resolved(Struct, frozen=True):

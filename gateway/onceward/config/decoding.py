@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
-from onceward.config.types import AdapterName, SecretFile
 from onceward.errors import ConfigError
+from onceward.model.settings import AdapterName, SecretFile
 
 T = TypeVar("T")
 

@@ -14,9 +14,9 @@ from msgspec import Meta
 
 from onceward.config.decoding import Decoder, read_text
 from onceward.config.times import parse_time_ms
-from onceward.config.types import Settings
 from onceward.errors import ConfigError
 from onceward.model.grant import Grant, GrantSet, Rate
+from onceward.model.settings import Retention, Settings
 
 MAX_FILE_BYTES = 8 << 20
 FILE_GRANTS = "file:"
@@ -30,7 +30,6 @@ Name = Annotated[
         description="Use up to 64 letters, digits, - and _.",
     ),
 ]
-Count = Annotated[int, Meta(ge=1_000, le=100_000_000)]
 
 
 class FileGrant(Settings, frozen=True, kw_only=True):
@@ -46,12 +45,6 @@ class FileGrant(Settings, frozen=True, kw_only=True):
     max_uses: Annotated[int, Meta(ge=1, le=10**9)] | None = None
     rate: Rate | None = None
     note: Annotated[str, Meta(max_length=500)] = ""
-
-
-class Retention(Settings, frozen=True, kw_only=True):
-    jobs: Count = 200_000
-    refusals: Count = 20_000
-    changes: Count = 200_000
 
 
 class File(Settings, frozen=True, kw_only=True):

@@ -10,10 +10,10 @@ from typing import Any
 from onceward.authority import grants
 from onceward.config import file as config_file
 from onceward.config.decoding import Decoder, nearest
-from onceward.config.types import Settings
 from onceward.errors import Refusal
 from onceward.model.capability import Capability
 from onceward.model.grant import GrantSet
+from onceward.model.settings import Retention, Settings
 from onceward.plugins.loading import Catalogue, Plugin
 
 
@@ -30,7 +30,7 @@ class Setup:
     path: Path
     data_dir: Path
     time_zone: tzinfo
-    retention: config_file.Retention
+    retention: Retention
     catalogue: Catalogue
     capabilities: Mapping[str, Capability[Any]]
     adapters: Mapping[str, Configured]

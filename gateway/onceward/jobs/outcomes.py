@@ -2,9 +2,9 @@
 
 from onceward.callbacks import log_fault
 from onceward.jobs import ledger
+from onceward.jobs.registry import Registry
 from onceward.jobs.states import ATTEMPTED
 from onceward.model.job import Outcome, Receipt, Stage
-from onceward.plugins.registry import Registry
 from onceward.store.database import attempt
 from onceward.store.transaction import Transaction
 

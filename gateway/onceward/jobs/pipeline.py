@@ -19,10 +19,10 @@ from onceward.jobs import ledger
 from onceward.jobs.intake import check_horizon, digest_of
 from onceward.jobs.lanes import MAX_PER_TARGET, Lanes
 from onceward.jobs.outcomes import finish
+from onceward.jobs.registry import Registry
 from onceward.jobs.validation import Cleared, Validation
 from onceward.model.job import Outcome, Receipt, Request, Stage
 from onceward.pending import Pending
-from onceward.plugins.registry import Registry
 from onceward.store.database import Database
 from onceward.store.transaction import Transaction
 

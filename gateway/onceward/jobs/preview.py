@@ -4,9 +4,9 @@ from onceward.authority.arguments import HIDDEN
 from onceward.clock import Clock
 from onceward.errors import Refusal
 from onceward.jobs.intake import digest_of
+from onceward.jobs.registry import Registry
 from onceward.jobs.validation import Validation
 from onceward.model.job import Preview, Request
-from onceward.plugins.registry import Registry
 from onceward.store.database import Database
 
 

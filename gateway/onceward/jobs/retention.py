@@ -9,9 +9,9 @@ from functools import partial
 
 import anyio
 
-from onceward.config.file import Retention
 from onceward.jobs.intake import FORGOTTEN_UNTIL
 from onceward.model.job import Stage
+from onceward.model.settings import Retention
 from onceward.store.audit import CHECKPOINT_EVERY, Chain
 from onceward.store.database import Database
 from onceward.store.transaction import Transaction

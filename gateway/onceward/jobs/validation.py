@@ -12,9 +12,9 @@ from onceward.callbacks import log_fault
 from onceward.canonical import canonical_json
 from onceward.clock import Clock, lapsed
 from onceward.errors import Refusal
+from onceward.jobs.registry import Registry
 from onceward.model.capability import Arguments, Capability, Operation, must_pass
 from onceward.model.job import Plan, Request
-from onceward.plugins.registry import Registry
 from onceward.store.keys import Keys
 from onceward.store.transaction import Transaction
 

@@ -4,40 +4,72 @@ import logging
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from datetime import tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
 from onceward.authority.grants import Grants
 from onceward.callbacks import notify
+from onceward.calls import Handler
+from onceward.clock import Clock
 from onceward.errors import ConfigError
 from onceward.jobs.history import History
+from onceward.jobs.pipeline import Pipeline
 from onceward.jobs.preview import preview
+from onceward.jobs.registry import OnFinal, Policy, ReceiptListener, Registry, Sender
 from onceward.jobs.source import Source
 from onceward.model.capability import Capability
 from onceward.model.health import Finding, Health
 from onceward.model.job import Preview, Request
+from onceward.model.provider import Provider
 from onceward.model.target import Observation, Target
-from onceward.plugins.calls import Handler
-from onceward.plugins.parts import Adapter, Service
-from onceward.plugins.provider import Provider
-from onceward.plugins.registry import OnFinal, Policy, ReceiptListener
+from onceward.store.database import Database
 from onceward.store.transaction import Transaction
 
-if TYPE_CHECKING:
-    from onceward.runtime.gateway import Gateway
-
 T = TypeVar("T")
-AnyAdapter = TypeVar("AnyAdapter", bound=Adapter[Any])
-AnyService = TypeVar("AnyService", bound=Service[Any])
+AnyAdapter = TypeVar("AnyAdapter", bound=Sender)
 
 log = logging.getLogger("onceward")
+
+
+class Runtime(Protocol):
+    """What a host needs of the running gateway, which is built in the layer above."""
+
+    clock: Clock
+    database: Database
+    grants: Grants
+    pipeline: Pipeline
+    registry: Registry
+    serving: bool
+
+    @property
+    def services(self) -> Mapping[str, object]: ...
+
+    @property
+    def time_zone(self) -> tzinfo: ...
+
+    @property
+    def data_dir(self) -> Path: ...
+
+    def may_add_policy(self, name: str) -> bool: ...
+
+    def add_adapter(
+        self, name: str, type: str, kind: str, build: Callable[["AdapterHost"], Any]
+    ) -> Any: ...
+
+    def note_link(self, kind: str, **details: Any) -> None: ...
+
+    def health(self) -> Health: ...
+
+    async def findings(self, *, probe: bool) -> list[Finding]: ...
+
+    def gauges(self) -> dict[str, float]: ...
 
 
 class PartHost:
     """What adapters and services both get."""
 
-    def __init__(self, gateway: "Gateway", name: str) -> None:
+    def __init__(self, gateway: Runtime, name: str) -> None:
         self.name = name
         self.clock = gateway.clock
         self._gateway = gateway
@@ -82,7 +114,7 @@ class PartHost:
 
 
 class AdapterHost(PartHost):
-    def __init__(self, gateway: "Gateway", provider: Provider) -> None:
+    def __init__(self, gateway: Runtime, provider: Provider) -> None:
         super().__init__(gateway, provider.name)
         self.provider = provider
         """What this adapter has reported so far."""
@@ -121,7 +153,7 @@ class AdapterHost(PartHost):
 class Host(PartHost):
     """A service's view of the gateway."""
 
-    def __init__(self, gateway: "Gateway", name: str) -> None:
+    def __init__(self, gateway: Runtime, name: str) -> None:
         super().__init__(gateway, name)
         self._ready, self._detail = True, ""
         self.grants: Grants = gateway.grants
@@ -137,12 +169,12 @@ class Host(PartHost):
     @property
     def time_zone(self) -> tzinfo:
         """The household's."""
-        return self._gateway.setup.time_zone
+        return self._gateway.time_zone
 
     @property
     def data_dir(self) -> Path:
         """Files kept here go into backups."""
-        return self._gateway.setup.data_dir
+        return self._gateway.data_dir
 
     def add_source(self, prefix: str, on_final: OnFinal | None = None) -> Source:
         """Claim a prefix, such as `api`, for callers and job ids.
@@ -158,8 +190,7 @@ class Host(PartHost):
 
     def add_policy(self, policy: Policy) -> None:
         """Add a check on every job. It raises `Refusal` or returns None; any exception refuses."""
-        plugin = self._gateway.setup.catalogue.loaded.get(self.name)
-        if plugin and not plugin.is_policy:
+        if not self._gateway.may_add_policy(self.name):
             raise ConfigError(
                 f"The plugin {self.name} adds a policy, so its package must also list it in the "
                 "entry point group onceward.policies."
@@ -168,7 +199,8 @@ class Host(PartHost):
 
     def add_adapter(self, build: Callable[[AdapterHost], AnyAdapter]) -> AnyAdapter:
         """Offer targets of the service's own. The adapter's name and type are the plugin's name."""
-        return self._gateway.add_adapter(self.name, self.name, "", build)
+        adapter: AnyAdapter = self._gateway.add_adapter(self.name, self.name, "", build)
+        return adapter
 
     def watch_receipts(self, listener: ReceiptListener) -> None:
         """Hear of each new final receipt, with the seconds that each of its steps took."""
@@ -187,12 +219,12 @@ class Host(PartHost):
         """32 bytes that only this gateway and plugin can derive from this JSON value."""
         return self._gateway.database.keys.digest(f"plugin {self.name}", value)
 
-    def find(self, service: type[AnyService]) -> AnyService | None:
+    def find(self, service: type[T]) -> T | None:
         """A running service that this one lists in `after`."""
-        found = self._gateway.registry.services.values()
+        found = self._gateway.services.values()
         return next((each for each in found if isinstance(each, service)), None)
 
-    def need(self, service: type[AnyService]) -> AnyService:
+    def need(self, service: type[T]) -> T:
         """A service that this one lists in `needs`."""
         if found := self.find(service):
             return found
@@ -215,8 +247,4 @@ class Host(PartHost):
 
     def gauges(self) -> dict[str, float]:
         """Every service's figures, each named `PLUGIN_NAME`."""
-        return {
-            f"{name}_{gauge}": value
-            for name, service in self._gateway.registry.services.items()
-            for gauge, value in service.gauges().items()
-        }
+        return self._gateway.gauges()

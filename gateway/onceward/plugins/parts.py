@@ -2,17 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
-from onceward.config.types import Settings
 from onceward.model.capability import Capability, Operation
 from onceward.model.health import Finding
 from onceward.model.job import Outcome
+from onceward.model.settings import Settings
 from onceward.model.target import Target
+from onceward.plugins.hosts import AdapterHost, Host
 from onceward.store.transaction import Transaction
-
-if TYPE_CHECKING:
-    from onceward.plugins.hosts import AdapterHost, Host
 
 S = TypeVar("S", bound=Settings)
 
@@ -49,7 +47,7 @@ class Adapter(Part[S], ABC):
     timeout_s: float = 10.0
     """After this, `invoke` is cancelled and the job is `unknown`."""
 
-    def __init__(self, host: "AdapterHost", settings: S) -> None:
+    def __init__(self, host: AdapterHost, settings: S) -> None:
         self.host = host
         self.settings = settings
 
@@ -72,7 +70,7 @@ class Service(Part[S]):
     brings: ClassVar[tuple[str, ...]] = ()
     """Plugins of the same package that are enabled along with this one."""
 
-    def __init__(self, host: "Host", settings: S) -> None:
+    def __init__(self, host: Host, settings: S) -> None:
         self.host = host
         self.settings = settings
 

@@ -17,8 +17,8 @@ from anyio.abc import SocketStream, TaskStatus
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from onceward.callbacks import log_fault
+from onceward.calls import Calls
 from onceward.errors import OncewardError, Refusal
-from onceward.plugins.calls import Calls
 
 SOCKET_FILE = "control.sock"
 _MAX_QUERY_BYTES = 1 << 20

@@ -1,7 +1,7 @@
 """What the core's own commands ask of a gateway. docs/plugins.md lists those that are public."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import anyio
 from msgspec import Meta
@@ -14,17 +14,15 @@ from onceward.model.grant import StoredGrantSet
 from onceward.model.health import Finding, Health
 from onceward.model.job import Receipt
 from onceward.runtime import reloading, restores, target_list
+from onceward.runtime.gateway import Gateway
 from onceward.store.transaction import Transaction
-
-if TYPE_CHECKING:
-    from onceward.runtime.gateway import Gateway
 
 OWNER = "command"
 """Who a change is audited as when it comes through the control socket."""
 
 
 class Controls:
-    def __init__(self, gateway: "Gateway", plugins: Mapping[str, object] | None) -> None:
+    def __init__(self, gateway: Gateway, plugins: Mapping[str, object] | None) -> None:
         self._gateway = gateway
         self._plugins = plugins
         self._reloading = anyio.Lock()

@@ -1,9 +1,8 @@
-"""Health and findings. Each finding that is not fine says what to do."""
+"""The findings of `onceward doctor`. Each finding that is not fine says what to do."""
 
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import anyio
 import anyio.to_thread
@@ -11,14 +10,11 @@ import anyio.to_thread
 from onceward.callbacks import log_fault
 from onceward.config.setup import Setup
 from onceward.errors import OncewardError
-from onceward.model.health import Finding, Health, Status
-from onceward.plugins.hosts import AdapterHost
+from onceward.model.health import Finding
+from onceward.runtime.gateway import Gateway
 from onceward.runtime.restores import UNCONFIRMED
 from onceward.runtime.target_list import pin_findings
 from onceward.store import folder
-
-if TYPE_CHECKING:
-    from onceward.runtime.gateway import Gateway
 
 _PROBE_S = 20
 _LOW_DISK_BYTES = 200 << 20
@@ -27,38 +23,13 @@ _FULL_DISK_BYTES = 16 << 20
 _RELEASED_AT_MS = 1_796_083_200_000
 
 
-def health(gateway: "Gateway") -> Health:
-    parts = [
-        Status(
-            name=host.name,
-            role="adapter" if isinstance(host, AdapterHost) else "service",
-            type=host.provider.type if isinstance(host, AdapterHost) else host.name,
-            ready=host._ready,
-            detail=host._detail,
-        )
-        for host in gateway.hosts.values()
-        if not isinstance(host, AdapterHost) or host.name in gateway.setup.adapters
-    ]
-    detail = ""
-    if gateway.database.failure:
-        detail = gateway.database.failure.detail
-    elif not any(part.ready for part in parts if part.role == "adapter"):
-        detail = "No adapter is connected."
-    return Health(
-        ready=not detail,
-        detail=detail,
-        clock_in_doubt=gateway.clock.in_doubt,
-        parts=(*parts, *gateway.faults),
-    )
-
-
-async def findings(gateway: "Gateway", *, probe: bool) -> list[Finding]:
+async def findings(gateway: Gateway, probe: bool) -> list[Finding]:
     found = [*_storage(gateway), _clock(gateway), *file_findings(gateway.setup)]
     if probe:
         found.append(await anyio.to_thread.run_sync(_database, gateway.setup.data_dir))
         if found[-1].level == "error":
             return found
-    for part in health(gateway).parts:
+    for part in gateway.health().parts:
         if part.ready:
             if part.role == "adapter":
                 found.append(Finding("ok", part.name, part.detail or "Connected."))
@@ -107,7 +78,7 @@ def file_findings(setup: Setup) -> Iterator[Finding]:
         yield Finding("ok", "files", "Only their owner can read the secrets and the data folder.")
 
 
-def _unknown_callers(gateway: "Gateway") -> Iterator[Finding]:
+def _unknown_callers(gateway: Gateway) -> Iterator[Finding]:
     """A mistyped prefix cannot be seen offline, since sources claim theirs as they start."""
     callers = {grant.who for each in gateway.setup.grant_sets for grant in each.grants}
     for who in sorted(callers):
@@ -116,7 +87,7 @@ def _unknown_callers(gateway: "Gateway") -> Iterator[Finding]:
             yield Finding("warning", who, detail, "Correct `who`, or enable that plugin.")
 
 
-def _storage(gateway: "Gateway") -> Iterator[Finding]:
+def _storage(gateway: Gateway) -> Iterator[Finding]:
     advice = "Free some space, or lower the numbers under [retention]."
     if gateway.database.failure:
         yield Finding("error", "disk", gateway.database.failure.detail, advice)
@@ -137,7 +108,7 @@ def _database(data_dir: Path) -> Finding:
     return Finding("ok", "database", "Every page of it is sound.")
 
 
-def _clock(gateway: "Gateway") -> Finding:
+def _clock(gateway: Gateway) -> Finding:
     clock = gateway.clock
     if clock.in_doubt:
         behind_s = (clock.now_ms() - clock.wall_ms()) // 1000

@@ -1,7 +1,9 @@
 """The parts of one gateway, put together. A part that fails is named, and the rest keep working."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from datetime import tzinfo
+from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
@@ -15,13 +17,12 @@ from onceward.clock import Clock
 from onceward.config.setup import Configured, Setup, policy_failure
 from onceward.errors import ConfigError, OncewardError
 from onceward.jobs.pipeline import Pipeline
+from onceward.jobs.registry import Registry
 from onceward.model.health import Finding, Health, Status
+from onceward.model.provider import Provider
 from onceward.plugins.hosts import AdapterHost, Host, PartHost
 from onceward.plugins.loading import DEADLINE_S, Plugin
-from onceward.plugins.parts import Adapter, Part
-from onceward.plugins.provider import Provider
-from onceward.plugins.registry import Registry
-from onceward.runtime import diagnosis
+from onceward.plugins.parts import Adapter, Part, Service
 from onceward.store.database import Database
 from onceward.store.migrations import migrate
 from onceward.store.refusals import RefusalLog
@@ -33,7 +34,14 @@ log = logging.getLogger("onceward")
 
 class Gateway:
     def __init__(
-        self, setup: Setup, database: Database, clock: Clock, jobs: TaskGroup, *, serving: bool
+        self,
+        setup: Setup,
+        database: Database,
+        clock: Clock,
+        jobs: TaskGroup,
+        diagnose: Callable[["Gateway", bool], Awaitable[list[Finding]]],
+        *,
+        serving: bool,
     ) -> None:
         self.setup = setup
         self.database = database
@@ -51,7 +59,21 @@ class Gateway:
         self.pipeline = Pipeline(self.registry, database, clock, jobs)
         self.hosts: dict[Part[Any], PartHost] = {}
         """Every working part, in starting order."""
+        self.services: dict[str, Service[Any]] = {}
         self.faults: list[Status] = []
+        self._diagnose = diagnose
+
+    @property
+    def time_zone(self) -> tzinfo:
+        return self.setup.time_zone
+
+    @property
+    def data_dir(self) -> Path:
+        return self.setup.data_dir
+
+    def may_add_policy(self, name: str) -> bool:
+        plugin = self.setup.catalogue.loaded.get(name)
+        return not plugin or plugin.is_policy
 
     def migrate(self, connection: apsw.Connection) -> None:
         for plugin in self.setup.catalogue.working:
@@ -109,10 +131,38 @@ class Gateway:
             self.database.write(lambda tx: tx._append("links", kind, details))
 
     def health(self) -> Health:
-        return diagnosis.health(self)
+        parts = [
+            Status(
+                name=host.name,
+                role="adapter" if isinstance(host, AdapterHost) else "service",
+                type=host.provider.type if isinstance(host, AdapterHost) else host.name,
+                ready=host._ready,
+                detail=host._detail,
+            )
+            for host in self.hosts.values()
+            if not isinstance(host, AdapterHost) or host.name in self.setup.adapters
+        ]
+        detail = ""
+        if self.database.failure:
+            detail = self.database.failure.detail
+        elif not any(part.ready for part in parts if part.role == "adapter"):
+            detail = "No adapter is connected."
+        return Health(
+            ready=not detail,
+            detail=detail,
+            clock_in_doubt=self.clock.in_doubt,
+            parts=(*parts, *self.faults),
+        )
 
     async def findings(self, *, probe: bool) -> list[Finding]:
-        return await diagnosis.findings(self, probe=probe)
+        return await self._diagnose(self, probe)
+
+    def gauges(self) -> dict[str, float]:
+        return {
+            f"{name}_{gauge}": value
+            for name, service in self.services.items()
+            for gauge, value in service.gauges().items()
+        }
 
     def _adapter_host(self, name: str, type: str, kind: str) -> AdapterHost:
         providers = self.registry.providers
@@ -151,7 +201,7 @@ class Gateway:
                 host._withdraw()
                 self._fail(name, False, _raised(name, error))
             else:
-                self.registry.services[name] = service
+                self.services[name] = service
                 self.hosts[service] = host
 
     def _check_needs(self, configured: Configured) -> None:
@@ -176,7 +226,7 @@ class Gateway:
                 del self.hosts[part]
                 host._withdraw()
         if not is_adapter:
-            registry.services.pop(name, None)
+            self.services.pop(name, None)
         if owns_adapter and (provider := registry.providers.get(name)):
             registry.adapters.pop(name, None)
             provider.ready = False

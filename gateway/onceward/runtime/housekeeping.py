@@ -1,29 +1,26 @@
 """The gateway's own background work. When nothing happens, it writes nothing."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import anyio
 
 from onceward.errors import StorageError
 from onceward.jobs import retention
+from onceward.runtime.gateway import Gateway
 from onceward.store.transaction import Transaction
-
-if TYPE_CHECKING:
-    from onceward.runtime.gateway import Gateway
 
 FIRST_PRUNE_S = 30
 _PRUNE_EVERY_S = 600
 _TICK_S = 1.0
 
 
-async def run(gateway: "Gateway") -> None:
+async def run(gateway: Gateway) -> None:
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(_tick, gateway)
         tasks.start_soon(_prune, gateway)
 
 
-async def _tick(gateway: "Gateway") -> None:
+async def _tick(gateway: Gateway) -> None:
     database = gateway.database
     checked_ms = database.last_seen_ms or 0
 
@@ -42,7 +39,7 @@ async def _tick(gateway: "Gateway") -> None:
             checked_ms = await database.write(note_lapses)
 
 
-async def _prune(gateway: "Gateway") -> None:
+async def _prune(gateway: Gateway) -> None:
     database, pruned_at_commit = gateway.database, -1
     await anyio.sleep(FIRST_PRUNE_S)
     while True:

@@ -17,7 +17,7 @@ from onceward.config.file import FILE_GRANTS
 from onceward.jobs.outcomes import recover
 from onceward.plugins.hosts import Host, PartHost
 from onceward.plugins.parts import Adapter, Part
-from onceward.runtime import control_socket, housekeeping
+from onceward.runtime import control_socket, diagnosis, housekeeping
 from onceward.runtime.controls import Controls
 from onceward.runtime.gateway import Gateway
 from onceward.runtime.restores import catch_up_on_restores
@@ -76,7 +76,7 @@ async def running(
             anyio.create_task_group() as parts,
             anyio.create_task_group() as jobs,
         ):
-            gateway = Gateway(setup, database, clock, jobs, serving=serving)
+            gateway = Gateway(setup, database, clock, jobs, diagnosis.findings, serving=serving)
             gateway.migrate(connection)
             Controls(gateway, plugins).register()
             writer.start_soon(database.run)
@@ -131,7 +131,7 @@ async def _stop(gateway: Gateway) -> None:
     if gateway.serving:
         with anyio.move_on_after(_STOP_S):
             async with anyio.create_task_group() as stopping:
-                for name in gateway.registry.services:
+                for name in gateway.services:
                     stopping.start_soon(_stop_service, gateway, name)
     gateway.refusals.tick(final=True)
     gateway.note_link("gateway.stopped")
@@ -141,7 +141,7 @@ async def _stop(gateway: Gateway) -> None:
 async def _stop_service(gateway: Gateway, name: str) -> None:
     try:
         with contained():
-            await gateway.registry.services[name].stop()
+            await gateway.services[name].stop()
     except Exception as error:
         log_fault(name, error)
 

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
 
 import anyio.to_thread
 import msgspec
@@ -11,18 +10,16 @@ import msgspec
 from onceward.callbacks import log_fault
 from onceward.config import setup as config_setup
 from onceward.config.file import FILE_GRANTS
-from onceward.config.setup import Configured, Setup
+from onceward.config.setup import Setup
 from onceward.errors import ConfigError, OncewardError
-from onceward.plugins.parts import Part
+from onceward.plugins.parts import Adapter
+from onceward.runtime.gateway import Gateway
 from onceward.store.transaction import Transaction
-
-if TYPE_CHECKING:
-    from onceward.runtime.gateway import Gateway
 
 log = logging.getLogger("onceward")
 
 
-async def reload(gateway: "Gateway", plugins: Mapping[str, object] | None) -> None:
+async def reload(gateway: Gateway, plugins: Mapping[str, object] | None) -> None:
     old = gateway.setup
     try:
         new = await anyio.to_thread.run_sync(config_setup.load, old.path, plugins)
@@ -42,19 +39,15 @@ async def reload(gateway: "Gateway", plugins: Mapping[str, object] | None) -> No
 
     await gateway.database.write(store)
     gateway.setup = replace(new, catalogue=old.catalogue)
-    registry = gateway.registry
-    parts: list[tuple[str, Part[Any], Configured | None]] = [
-        *((name, part, new.adapters.get(name)) for name, part in registry.adapters.items()),
-        *((name, part, new.services.get(name)) for name, part in registry.services.items()),
-    ]
-    for name, part, configured in parts:
+    for part, host in list(gateway.hosts.items()):
+        configured = (new.adapters if isinstance(part, Adapter) else new.services).get(host.name)
         if configured and configured.settings is not None:
             part.settings = configured.settings
             try:
                 await part.reloaded()
             except Exception as error:
-                log_fault(name, error)
-                gateway.hosts[part].set_status(False, "It failed to reload. Restart the gateway.")
+                log_fault(host.name, error)
+                host.set_status(False, "It failed to reload. Restart the gateway.")
     log.info("Reloaded %s", old.path)
 
 

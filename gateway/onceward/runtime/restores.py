@@ -15,7 +15,7 @@ CONFIRMED_RESTORES = "onceward.confirmed_restores"
 def catch_up_on_restores(tx: Transaction, gateway: "Gateway") -> None:
     """Tell each service of a restore or confirmation, even one that it was disabled during."""
     restores, confirmed = (tx.recall(key, int) or 0 for key in (RESTORES, CONFIRMED_RESTORES))
-    for name, service in gateway.registry.services.items():
+    for name, service in gateway.services.items():
         for key, count, hook in (
             (f"{RESTORES}.{name}", restores, service.restored),
             (

@@ -8,9 +8,9 @@ from onceward.authority import pins
 from onceward.authority.targets import Resolved, resolve
 from onceward.callbacks import log_fault
 from onceward.errors import Refusal
+from onceward.jobs.registry import Registry
 from onceward.model.capability import Capability
 from onceward.model.health import Finding
-from onceward.plugins.registry import Registry
 from onceward.store.transaction import Transaction
 
 if TYPE_CHECKING:

@@ -2,8 +2,11 @@
 
 import ssl
 from pathlib import Path
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+
+_Count = Annotated[int, Meta(ge=1_000, le=100_000_000)]
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -12,6 +15,14 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     Raise ValueError in `__post_init__` for a mistake that types cannot catch. A field's
     `msgspec.Meta(description=...)` is shown as the advice when it is missing or wrong.
     """
+
+
+class Retention(Settings, frozen=True, kw_only=True):
+    """`[retention]`: how many records of each kind are kept."""
+
+    jobs: _Count = 200_000
+    refusals: _Count = 20_000
+    changes: _Count = 200_000
 
 
 class SecretFile:

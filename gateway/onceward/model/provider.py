@@ -9,9 +9,9 @@ import anyio
 import msgspec
 
 from onceward.callbacks import notify
+from onceward.calls import Calls
 from onceward.errors import Refusal
 from onceward.model.target import Observation, Target
-from onceward.plugins.calls import Calls
 
 T = TypeVar("T")
 

@@ -2,18 +2,28 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
-from onceward.model.capability import Binding, Capability
-from onceward.model.job import Plan, Receipt
-from onceward.plugins.calls import Calls
-from onceward.plugins.parts import Adapter, Service
-from onceward.plugins.provider import Provider
+from onceward.calls import Calls
+from onceward.model.capability import Binding, Capability, Operation
+from onceward.model.job import Outcome, Plan, Receipt
+from onceward.model.provider import Provider
+from onceward.model.target import Target
 from onceward.store.transaction import Transaction
 
 Policy = Callable[[Plan], None]
 OnFinal = Callable[[Transaction, Receipt, bytes], None]
 ReceiptListener = Callable[[Receipt, Mapping[str, float]], object]
+
+
+class Sender(Protocol):
+    """As much of an `Adapter` as a job needs."""
+
+    timeout_s: float
+
+    def check(self, target: Target, operation: Operation) -> None: ...
+
+    async def invoke(self, target: Target, operation: Operation) -> Outcome: ...
 
 
 @dataclass
@@ -23,9 +33,8 @@ class Registry:
     """By capability id and adapter type."""
     refused: Callable[..., None]
     """Audits a refusal that made no job."""
-    adapters: dict[str, Adapter[Any]] = field(default_factory=dict)
+    adapters: dict[str, Sender] = field(default_factory=dict)
     providers: dict[str, Provider] = field(default_factory=dict)
-    services: dict[str, Service[Any]] = field(default_factory=dict)
     sources: dict[str, OnFinal | None] = field(default_factory=dict)
     policies: list[Policy] = field(default_factory=list)
     receipt_listeners: list[ReceiptListener] = field(default_factory=list)
