@@ -1,6 +1,7 @@
-"""One look at one code: read the lock, move the state, and send at most one job.
+"""Sets and clears the door codes of passes, one look at a time.
 
-Every job follows a fresh reading of its slot. A further attempt is always a new job.
+A look reads the lock, moves the code's state and sends at most one job. So every job follows a
+fresh reading of its slot, and a further attempt is always a new job.
 """
 
 from functools import partial
@@ -47,6 +48,8 @@ def on_final(tx: Transaction, receipt: Receipt, context: bytes) -> None:
 
 
 class Codes:
+    """Brings what a lock holds into line with a pass. `CodeScheduler` decides when."""
+
     def __init__(self, host: Host, source: Source, passes: store.Passes, locks: Locks) -> None:
         self._host = host
         self._source = source

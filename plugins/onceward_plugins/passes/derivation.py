@@ -1,4 +1,7 @@
-"""A pass's link and code are derived from the gateway's key and its random id, and never stored."""
+"""Makes a pass's id, link secret and door code.
+
+The link and the code are derived from the gateway's key and the random id, and never stored.
+"""
 
 import base64
 import hmac
@@ -28,6 +31,7 @@ def pass_of(digest: Digest, secret: str) -> str | None:
 
 
 def door_code(digest: Digest, pass_id: str, length: int) -> str:
+    """The digits for the keypad. The same key and pass always give the same ones."""
     return str(int.from_bytes(digest(["code", pass_id])) % 10**length).zfill(length)
 
 

@@ -1,4 +1,7 @@
-"""What the owner must hear about: a code that may still work, or a guest who may be locked out."""
+"""The warnings about passes and reserved slots, for the overview and `onceward doctor`.
+
+The owner hears of every code that may still work, and of every guest who may be locked out.
+"""
 
 from collections.abc import Iterator
 
@@ -12,6 +15,8 @@ from onceward_plugins.passes.views import CodeView, PassView, view
 
 
 class SlotView(Struct, frozen=True, kw_only=True):
+    """One reserved slot. It is `stray` if it holds a code that belongs to no pass."""
+
     slot: int
     state: str
     """`held`, `empty`, `stray`, `absent` or `unread`."""
@@ -20,6 +25,8 @@ class SlotView(Struct, frozen=True, kw_only=True):
 
 
 class LockView(Struct, frozen=True, kw_only=True):
+    """A configured lock with its reserved slots, and any `problem` in reading them."""
+
     lock: str
     title: str
     problem: str | None
@@ -30,6 +37,7 @@ _SLOT_STATES = {"empty": "empty", "differs": "stray", "masked": "stray", None: "
 
 
 def lock_views(host: Host, locks: Locks, passes: list[Pass]) -> list[LockView]:
+    """Every configured lock as it was last surveyed. No lock is asked."""
     held = {(code.lock.identity, code.held_slot): each for each in passes for code in each.codes}
     found = [LockView(lock=name, title=name, problem=why) for name, why in locks.unfit.items()]
     for lock, reserved in locks.reserved.items():
@@ -50,6 +58,7 @@ def lock_views(host: Host, locks: Locks, passes: list[Pass]) -> list[LockView]:
 
 
 def about_locks(locks: list[LockView]) -> Iterator[Finding]:
+    """Warn of locks that cannot be read, of stray codes and of slots that do not exist."""
     for lock in locks:
         if lock.problem:
             detail = f"Its reserved slots cannot be read. {lock.problem}"
@@ -69,6 +78,7 @@ def about_locks(locks: list[LockView]) -> Iterator[Finding]:
 
 
 def about_passes(host: Host, locks: Locks, passes: list[Pass]) -> Iterator[Finding]:
+    """Warn of codes that are not where their pass needs them."""
     for each in passes:
         seen = view(host, each)
         for lock in (code.lock for code in each.codes if seen.state == "upcoming"):

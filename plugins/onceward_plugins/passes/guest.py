@@ -1,6 +1,7 @@
-"""The guest's page. Fetching it does nothing: the secret arrives only in a POST from its script.
+"""The guest's page and the two routes that its script calls.
 
-A guest learns the titles and states of the pass's own targets, and nothing else of the home.
+Fetching the page does nothing: the secret arrives only in a POST. A guest learns the titles and
+states of the pass's own targets, and nothing else of the home.
 """
 
 from datetime import datetime
@@ -19,10 +20,14 @@ _MAX_BODY_BYTES = 1024
 
 
 class Visit(Struct, frozen=True, forbid_unknown_fields=True):
+    """What the guest's page sends to prove that it has the link."""
+
     secret: Annotated[str, Meta(max_length=200)]
 
 
 class Press(Visit, frozen=True):
+    """A tap on On or Off."""
+
     press_id: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{8,64}(?!\n)$")]
     """The same id is the same job, however often it is sent."""
     switch: Annotated[int, Meta(ge=0, le=1000)]
@@ -38,6 +43,8 @@ class Switch(Struct, frozen=True):
 
 
 class GuestView(Struct, frozen=True, kw_only=True):
+    """All that a guest is told about their pass."""
+
     name: str
     usable: bool
     notice: str
@@ -50,7 +57,9 @@ class PressAnswer(Struct, frozen=True):
     failure_code: str | None
 
 
-class Guest:
+class GuestPage:
+    """The handlers that anyone may reach, and that only a link's secret gets past."""
+
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
         self._host = parts.host

@@ -1,4 +1,7 @@
-"""Issuing and changing passes. A pass, its grants and its audit entry share one commit."""
+"""Creates, extends, revokes and erases passes.
+
+A change to a pass, to its grants and to the audit is one commit.
+"""
 
 from contextlib import suppress
 
@@ -19,6 +22,8 @@ MAX_UNFINISHED = 200
 
 
 class Issuer:
+    """Does what an admin asks of a pass, for both the API and the console."""
+
     def __init__(
         self, host: Host, passes: store.Passes, locks: Locks, codes: Codes, scheduler: CodeScheduler
     ) -> None:

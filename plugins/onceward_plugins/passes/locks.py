@@ -1,4 +1,7 @@
-"""The reserved slots, and what was last seen in them. No reading ever returns a code."""
+"""The configured locks: their reserved slots, and what was last seen in them.
+
+No reading ever returns a code. It says only how a slot compares with one.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -32,6 +35,8 @@ def title_of(host: Host, named: Named) -> str:
 
 
 class Locks:
+    """Reads the reserved slots, holds the grant to clear them, and keeps other callers out."""
+
     def __init__(self, host: Host, settings: Callable[[], PassSettings]) -> None:
         self._host = host
         self._settings = settings

@@ -1,4 +1,7 @@
-"""A pass is one grant set, which alone says when it works. The rest is a name and its codes."""
+"""The passes plugin's data: a pass, its targets and its code in each lock.
+
+A pass is one grant set, which alone says when it works. The rest is a name and its codes.
+"""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -42,6 +45,8 @@ class Code(Struct, frozen=True):
 
 
 class Pass(Struct, frozen=True, kw_only=True):
+    """One guest's access. Its times, revocation and suspension are read from its grant set."""
+
     id: str
     name: str
     targets: tuple[Named, ...]

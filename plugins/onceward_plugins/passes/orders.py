@@ -1,4 +1,7 @@
-"""What an owner or a program may ask for. Times are the household's unless they carry an offset."""
+"""The requests to create or extend a pass, and the checks on them.
+
+Times are the household's unless they carry an offset.
+"""
 
 import re
 import unicodedata
@@ -19,6 +22,8 @@ _UNFIT = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class Order(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A request for a new pass."""
+
     name: Annotated[str, Meta(min_length=1, max_length=80)]
     ends_at: Time
     starts_at: Time | None = None
@@ -31,10 +36,13 @@ class Order(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Extension(Struct, frozen=True, forbid_unknown_fields=True):
+    """A pass's new end, which may also be earlier than the old one."""
+
     ends_at: Time
 
 
 def checked_name(written: str) -> str:
+    """The name with its spaces tidied. Refuses one that is blank or could garble a page."""
     name = unicodedata.normalize("NFC", " ".join(written.split()))
     if not name or _UNFIT.search(name):
         raise Refusal("INVALID_PASS", "Give the pass a name, with no control characters.")
@@ -42,6 +50,7 @@ def checked_name(written: str) -> str:
 
 
 def checked_time(which: str, written: str, zone: tzinfo) -> int:
+    """A typed time in Unix milliseconds. `which` is what a refusal calls it."""
     try:
         return parse_time_ms(written, zone)
     except ValueError as error:
@@ -49,6 +58,7 @@ def checked_time(which: str, written: str, zone: tzinfo) -> int:
 
 
 def check_window(starts_at_ms: int, ends_at_ms: int, now_ms: int) -> None:
+    """Refuse an end that is past, too far ahead, or not after the start."""
     if ends_at_ms <= now_ms:
         raise Refusal("INVALID_PASS", "The end is in the past. To end a pass now, revoke it.")
     if ends_at_ms <= starts_at_ms:

@@ -1,4 +1,7 @@
-"""The console's pages. A new code is shown once, to whoever made its pass."""
+"""The console's pages for passes.
+
+A new code is shown once, to whoever made its pass.
+"""
 
 from collections import deque
 from datetime import datetime, timedelta
@@ -18,6 +21,8 @@ _RECENT = 20
 
 
 class Choice(Struct, frozen=True, order=True):
+    """A target that the form for a new pass offers."""
+
     area: str
     title: str
     target: str
@@ -25,6 +30,8 @@ class Choice(Struct, frozen=True, order=True):
 
 
 class Listing(Struct, frozen=True):
+    """The list page's query. Without `all`, only recent passes of those that are over show."""
+
     all: bool = False
 
 

@@ -1,4 +1,7 @@
-"""The parts of the plugin, put together once. Routes and pages reach them through this."""
+"""Builds the parts of the passes plugin and connects them.
+
+Each is built once, and the routes and pages reach them only through here.
+"""
 
 from collections.abc import Callable
 from urllib.parse import urlsplit
@@ -27,6 +30,8 @@ _THIS_MACHINE_ONLY = (
 
 
 class Parts:
+    """What the routes, the console's pages and the guest's page share."""
+
     def __init__(self, host: Host, settings: Callable[[], PassSettings]) -> None:
         self.host = host
         self.settings = settings

@@ -1,4 +1,4 @@
-"""The entry point `passes`, which `[plugins.http]` brings."""
+"""The `passes` plugin's entry point. `[plugins.http]` enables it."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -15,7 +15,7 @@ from onceward import (
     hookimpl,
 )
 from onceward_plugins.passes import findings, store
-from onceward_plugins.passes.guest import Guest
+from onceward_plugins.passes.guest import GuestPage
 from onceward_plugins.passes.pages import Pages
 from onceward_plugins.passes.parts import Parts
 from onceward_plugins.passes.routes import Routes
@@ -25,6 +25,8 @@ onceward_api = 1
 
 
 class PassService(Service[PassSettings]):
+    """Starts the plugin's parts, and tells them of reloads, restores and returning locks."""
+
     settings_type = PassSettings
     migrations = store.MIGRATIONS
     reloadable = ("locks", "code_length", "retry_s")
@@ -37,7 +39,7 @@ class PassService(Service[PassSettings]):
         routes = Routes(parts)
         routes.register()
         Pages(parts, routes).register()
-        Guest(parts).register()
+        GuestPage(parts).register()
         host.add_policy(parts.locks.keep_others_out)
         host.add_control("passes.names", self._names)
         host.add_control("passes.slot_holder", parts.codes.holder)

@@ -1,4 +1,7 @@
-"""Passes for programs. A code is in the answer that creates its pass, and in no other."""
+"""The HTTP API for passes.
+
+A code is in the answer that creates its pass, and in no other.
+"""
 
 from typing import Annotated
 
@@ -17,6 +20,8 @@ PassId = Annotated[str, Meta(pattern="^[0-9a-f]{16}$", max_length=16)]
 
 
 class IssuedPass(PassView, frozen=True, kw_only=True):
+    """The answer to an order: the pass with its link and door code."""
+
     link: str
     code: str | None
     """None for a pass with no lock, and for a repeated order."""
@@ -29,10 +34,14 @@ class PassList(Struct, frozen=True):
 
 
 class Dismissal(Struct, frozen=True, forbid_unknown_fields=True):
+    """Names the lock from which the owner says that a code is gone."""
+
     lock: TargetName
 
 
 class SlotClearing(Struct, frozen=True, forbid_unknown_fields=True):
+    """Names a reserved slot whose code belongs to no pass."""
+
     lock: TargetName
     slot: Slot
 

@@ -1,6 +1,7 @@
-"""Decides when each code is looked at. It keeps no state that a restart would miss.
+"""Decides when each door code and each reserved slot is next looked at.
 
-Each lock is tended by one task at a time, so a slow lock holds up no other.
+It keeps no state that a restart would miss. Each lock is tended by one task at a time, so a slow
+lock holds up no other.
 """
 
 from collections import defaultdict
@@ -56,6 +57,8 @@ def _figures(passes: list[Pass], locks: list[LockView], now_ms: int) -> dict[str
 
 
 class CodeScheduler:
+    """The plugin's background loop. It calls `Codes.tend` for every code that is due."""
+
     def __init__(
         self,
         host: Host,
@@ -92,7 +95,10 @@ class CodeScheduler:
         self.wake()
 
     def earliest_ms(self) -> int:
-        """The time is at least this. A doubted clock stands still, but stays keep running out."""
+        """The time is at least this.
+
+        The gateway's clock stands still while it is in doubt, but a guest's stay keeps running out.
+        """
         clock = self._host.clock
         if not clock.in_doubt:
             self._doubted_at = None

@@ -1,4 +1,7 @@
-"""`[plugins.passes]`. A code goes only into a slot that the owner has reserved here."""
+"""The settings under `[plugins.passes]`.
+
+A code goes only into a slot that the owner has reserved here.
+"""
 
 from typing import Annotated
 
@@ -10,6 +13,8 @@ Slot = Annotated[int, Meta(ge=1, le=65_535)]
 
 
 class ReservedLock(Settings, frozen=True, kw_only=True):
+    """A lock, and the slots that the owner sets aside in it for guests."""
+
     target: Annotated[
         str,
         Meta(

@@ -1,4 +1,4 @@
-"""The life of one code in one lock, as a table. Nothing here does I/O.
+"""The states of one code in one lock, and the table of moves between them. It does no I/O.
 
 A code that may have been sent keeps its slot until the slot is seen empty or holding another code.
 A read-back can lag, so `empty` counts only once the code was seen there or a clear was accepted.
@@ -17,6 +17,8 @@ Event = (
 
 
 class State(StrEnum):
+    """Where a pass's code stands in one lock."""
+
     WAITING = "waiting"
     """It has no slot, and nothing was sent."""
     UNSURE = "unsure"
@@ -90,6 +92,7 @@ OPEN = HOLDING | {State.WAITING, State.UNSURE, State.COPIED}
 
 
 def after(state: State, event: Event) -> State:
+    """The state that an event leads to. An event that a state has no move for changes nothing."""
     return MOVES[state].get(event, state)
 
 

@@ -1,4 +1,7 @@
-"""The passes' tables. They hold no link and no code, and the audit holds no name."""
+"""The database tables of passes and their codes.
+
+They hold no link and no code, and the audit holds no name.
+"""
 
 from typing import Any
 
@@ -43,6 +46,8 @@ _AUDITED = {State.SET, State.MISSING, State.COPIED, State.REMOVED, State.REPLACE
 
 
 class Passes:
+    """Loads and stores passes, joining each row with its grant set."""
+
     def __init__(self, grants: Grants) -> None:
         self._grants = grants
 
@@ -118,6 +123,7 @@ def names(tx: Transaction) -> dict[str, str]:
 
 
 def open_codes(tx: Transaction) -> list[Code]:
+    """The codes that still need watching: each is due in a lock, or may be in one."""
     return [_code(*row) for row in tx.rows(f"{_CODES} WHERE {_IS_OPEN}")]
 
 
@@ -128,6 +134,7 @@ def holders(tx: Transaction, lock: str) -> dict[int, Code]:
 
 
 def current(tx: Transaction, code: Code) -> Code:
+    """This code as it is stored now. One whose pass was erased reads as dismissed."""
     row = tx.row(f"{_CODES} WHERE pass_id = ? AND lock = ?", code.pass_id, code.lock.identity)
     return _code(*row) if row else replace(code, state=State.DISMISSED)
 

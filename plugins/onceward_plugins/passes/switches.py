@@ -1,4 +1,7 @@
-"""What a guest can be given: whatever takes on and off. A lock never does."""
+"""Finds the targets that a pass may hold.
+
+A guest can be given whatever takes on and off, and never a lock.
+"""
 
 from collections.abc import Iterator
 
@@ -15,6 +18,7 @@ def switches(host: Host) -> Iterator[tuple[Provider, Target]]:
 
 
 def named_switch(host: Host, written: str) -> Named:
+    """The target that the owner wrote. Refuses one that a guest cannot be given."""
     found = look_up(host, written)
     if found is None:
         raise Refusal(

@@ -1,4 +1,7 @@
-"""A pass in the owner's words. Until a removal is observed, they say "code may still work"."""
+"""A pass as the API and the console show it, in the owner's words.
+
+Until the lock is seen without a code that should be gone, they say "code may still work".
+"""
 
 from typing import Literal
 
@@ -32,6 +35,8 @@ class TargetView(Struct, frozen=True):
 
 
 class CodeView(Struct, frozen=True, kw_only=True):
+    """What is known of a pass's code in one lock. It never holds the digits."""
+
     lock: str
     title: str
     slot: int | None
@@ -48,6 +53,8 @@ class CodeView(Struct, frozen=True, kw_only=True):
 
 
 class PassView(Struct, frozen=True, kw_only=True):
+    """A pass without its link or its code."""
+
     id: str
     caller: str
     name: str
