@@ -1,4 +1,7 @@
-"""What the owner should know about the link, each with what to do about it."""
+"""The warnings about the link and its keys, for the overview and `onceward doctor`.
+
+Each says what to do about it.
+"""
 
 from collections.abc import Iterator
 
@@ -15,6 +18,7 @@ _SKEW_S = 30
 
 
 def of_link(status: LinkStatus) -> Iterator[Finding]:
+    """Report the session, a pause, receipts that are stuck, clock skew and oversized topologies."""
     if status.state == "connected":
         yield Finding("ok", SUBJECT, "The Cloud has accepted a session.")
     if status.paused:
@@ -44,6 +48,7 @@ def of_link(status: LinkStatus) -> Iterator[Finding]:
 
 
 def of_keys(settings: CloudSettings, now_ms: int) -> Iterator[Finding]:
+    """Warn if a needed list of the Cloud's keys has none that is valid, now or in a month."""
     needed = {"session_keys": settings.mode == "gateway-signed", "offer_keys": settings.control}
     for name in filter(needed.get, needed):
         keys = Keyring(getattr(settings, name))

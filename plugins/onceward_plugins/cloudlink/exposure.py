@@ -1,4 +1,7 @@
-"""Which targets leave the house: those that `expose` names, or else those granted to the Cloud."""
+"""Decides which targets the Cloud is told about.
+
+They are those that `expose` names or, without that setting, those granted to the Cloud.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,6 +14,8 @@ from onceward_plugins.cloudlink.storing import write_patiently
 
 
 class Exposure:
+    """The exposed targets. It calls `on_change` when a change of grants alters them."""
+
     def __init__(
         self, host: Host, patterns: Sequence[str] | None, on_change: Callable[[], object]
     ) -> None:

@@ -1,4 +1,6 @@
-"""Opening a session. An acceptance is unsigned, so it counts only while a hello is outstanding.
+"""The exchange that opens a session: request, challenge, hello and acceptance.
+
+An acceptance is unsigned, so it counts only while a hello is outstanding.
 
 While a challenge is unused, the Cloud ignores any other nonce for a minute. The nonce is therefore
 derived from a stored seed: after a crash the gateway repeats its request, and no retry writes.
@@ -46,6 +48,7 @@ class _Memory(Struct, frozen=True):
 
 
 def hello_for(request: Members, challenge: Challenge, signer: Signer) -> Members:
+    """The signed answer to a challenge."""
     hello = _hello(request, "gateway-signed", challenge.challenge_id)
     hello["gateway_key_id"] = signer.key_id
     hello["gateway_signature"] = signer.sign(signed_hello(hello, challenge.cloud_nonce))
@@ -62,6 +65,8 @@ def _hello(request: Members, origin_model: str, challenge_id: str) -> Members:
 
 
 class Handshake:
+    """The gateway's side of the exchange. It takes no recent challenge or session twice."""
+
     def __init__(self, host: Host) -> None:
         self.key_id: str | None = None
         """Of the Cloud key that signed the challenge last answered."""

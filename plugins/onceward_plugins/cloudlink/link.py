@@ -1,4 +1,7 @@
-"""The broker connection, and one session after another on it. No downlink can stop either."""
+"""Keeps the broker connection, and one session after another on it.
+
+No message from the Cloud's side, however malformed, can stop either.
+"""
 
 import logging
 import random
@@ -42,6 +45,8 @@ log = logging.getLogger("onceward")
 
 
 class Link:
+    """Reconnects, shakes hands, and hands each incoming message to the session or to `on_offer`."""
+
     def __init__(
         self,
         host: Host,

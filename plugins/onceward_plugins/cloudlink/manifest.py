@@ -1,4 +1,7 @@
-"""The runtime manifest. It keeps to one stream and one epoch: others can lock a gateway out."""
+"""Sends the manifest, which tells the Cloud which extensions and capabilities are on.
+
+It keeps to one stream and one epoch, since any other can lock a gateway out.
+"""
 
 import platform
 import re

@@ -1,4 +1,7 @@
-"""Targets and observations in the Cloud's terms. No name or value makes the result invalid."""
+"""Translates targets and their observed state into the Cloud's entities and points.
+
+No name or value makes the result invalid.
+"""
 
 import hashlib
 import re
@@ -29,6 +32,7 @@ def identifier(text: str) -> str:
 
 
 def entity_id(target: Target) -> str:
+    """The Cloud's id for a target: its stable id or, lacking one, a hash of its name."""
     return identifier(target.id) if target.id else "x:n:" + _hash(target.name)
 
 

@@ -1,7 +1,9 @@
-"""One adapter as one integration in the Cloud: its topology, and then its state.
+"""Reports one adapter to the Cloud as one integration: its topology, and then its state.
 
-A generation is stored before it is sent, and rises only on a real change. It travels alone in an
-epoch of its own, so the same delivery suits a Cloud that has it and one that has lost everything.
+A generation, which numbers a version of the topology, is stored before it is sent and rises only on
+a real change. It travels alone in an epoch of its own, so the same delivery suits a Cloud that has
+it and one that has lost everything.
+
 Observations are never stored: an outage costs one mark per entity, and ends with the full state.
 """
 
@@ -41,6 +43,8 @@ _FACT = "cloudlink.topologies"
 
 
 class Published(Struct, frozen=True):
+    """The stored record of an adapter's latest topology generation."""
+
     kind: str
     generation: int
     digest: str
@@ -71,6 +75,8 @@ class _View:
 
 
 class Mirror:
+    """Keeps the Cloud's copy of one adapter's exposed targets current."""
+
     def __init__(
         self, host: Host, provider: Provider, exposure: Exposure, stored: Published | None
     ) -> None:

@@ -1,4 +1,4 @@
-"""From a signed offer to a job.
+"""Checks a signed offer from the Cloud, and submits it as a job.
 
 An offer that is not provably the Cloud's, for this session, gets no answer and claims no id. Every
 other check is the job's precondition. The gateway runs that after it has looked for a repeat, and
@@ -26,6 +26,8 @@ MAX_AHEAD_MS = 300_000
 
 
 class Offers:
+    """The source of the `cloud:` jobs. It puts each one's receipt in the outbox."""
+
     def __init__(
         self,
         host: Host,

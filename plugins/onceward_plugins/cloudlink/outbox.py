@@ -1,4 +1,6 @@
-"""Receipts are stored with their job's outcome, and leave only when the Cloud acknowledges them.
+"""Delivers receipts to the Cloud, and sets aside one that the Cloud will not take.
+
+Receipts are stored with their job's outcome, and leave only when the Cloud acknowledges them.
 
 Each session starts an epoch for new receipts, while older ones drain in theirs. So a Cloud that has
 lost its state, or a gateway that was restored, never has a new receipt wait behind a doubtful one.
@@ -44,6 +46,8 @@ def context_of(offer: Members) -> bytes:
 
 
 class Outbox:
+    """The receipts that the Cloud has not acknowledged, and the streams that carry them."""
+
     def __init__(self, host: Host, credential: Callable[[], int]) -> None:
         self.waiting: dict[str, Entry] = {}
         """The unacknowledged, by batch id, oldest first."""

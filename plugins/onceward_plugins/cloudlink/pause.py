@@ -1,4 +1,7 @@
-"""The household's pause. It begins as soon as it is asked, and ends only once that is stored."""
+"""The household's pause of Cloud control.
+
+It begins as soon as it is asked for, and ends only once that is stored.
+"""
 
 from functools import partial
 
@@ -10,11 +13,15 @@ _FACT = "cloudlink.pause"
 
 
 class Paused(Struct, frozen=True):
+    """Who paused Cloud control, and when."""
+
     by: str
     at_ms: int
 
 
 class Pause:
+    """The switch. While `current` is set, every offer is refused."""
+
     def __init__(self, host: Host) -> None:
         self.current: Paused | None = None
         self._host = host

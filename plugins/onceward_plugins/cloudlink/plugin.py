@@ -1,4 +1,4 @@
-"""The entry point of `[plugins.cloudlink]`."""
+"""The `cloudlink` plugin's entry point."""
 
 from onceward import hookimpl
 from onceward_plugins.cloudlink.service import CloudLink

@@ -1,4 +1,7 @@
-"""CloudLink's parts, put together. A Cloud that is silent or absent holds up nothing local."""
+"""The CloudLink service, which builds the plugin's parts and connects them.
+
+A Cloud that is silent or absent holds up nothing local.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -47,6 +50,8 @@ _PARTING_S = 1.0
 
 
 class CloudLink(Service[CloudSettings]):
+    """Runs the link, and on each session the manifest, the outbox and one mirror per adapter."""
+
     settings_type = CloudSettings
     migrations = spool.MIGRATIONS
     reloadable = tuple(set(CloudSettings.__struct_fields__) - {"gateway_id"})

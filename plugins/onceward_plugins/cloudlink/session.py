@@ -1,4 +1,7 @@
-"""One session with the Cloud: its binding, its clock, its heartbeat and its open streams."""
+"""One session with the Cloud: its clock, its heartbeat and its open streams.
+
+It ends when the Cloud stops answering heartbeats, and is never resumed.
+"""
 
 import math
 from collections import deque
@@ -26,6 +29,8 @@ _OLDEST_HEARTBEAT_INTERVALS = 3
 
 
 class Session:
+    """Signs and sends messages under one binding, and passes acknowledgements to their streams."""
+
     def __init__(
         self,
         accepted: Accepted,

@@ -1,4 +1,7 @@
-"""`[plugins.cloudlink]`. A table that loads can be used: every key in it has been parsed."""
+"""The settings under `[plugins.cloudlink]`.
+
+A table that loads can be used, because every key in it has been parsed.
+"""
 
 from collections.abc import Hashable, Mapping
 from datetime import UTC
@@ -17,6 +20,8 @@ _SEGMENT = r"[A-Za-z0-9._-]+"
 
 
 class TimedKey(Settings, frozen=True):
+    """A public key of the Cloud's that is valid only from a start or until an end."""
+
     key: str
     starts_at: Any = None
     ends_at: Any = None

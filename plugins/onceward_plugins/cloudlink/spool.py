@@ -1,4 +1,7 @@
-"""The table of receipts on their way to the Cloud. Within an epoch, positions have no gaps."""
+"""The database table behind the outbox: receipts on their way to the Cloud.
+
+Within an epoch, positions have no gaps.
+"""
 
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -38,6 +41,8 @@ _SELECT = """
 
 
 class Entry(Struct, frozen=True):
+    """One stored receipt, with its place in a stream."""
+
     seq: int
     state: Literal["pending", "acknowledged", "set-aside"]
     credential_generation: int
@@ -56,6 +61,7 @@ class Entry(Struct, frozen=True):
 def append(
     tx: Transaction, kind: str, epoch: int, credential: int, sent_at_ms: int, payload: Any
 ) -> Entry:
+    """Store a receipt at the next position of its stream in this epoch."""
     last = tx.value(
         "SELECT position FROM cloudlink_receipts WHERE epoch = ? AND kind = ?"
         " ORDER BY seq DESC LIMIT 1",
@@ -80,6 +86,7 @@ def append(
 
 
 def acknowledge(tx: Transaction, entries: Iterable[Entry]) -> None:
+    """Mark entries as delivered, and now and then drop the oldest delivered ones."""
     for entry in entries:
         tx.execute("UPDATE cloudlink_receipts SET state = 'acknowledged' WHERE seq = ?", entry.seq)
         if entry.seq % 100 == 0:

@@ -1,4 +1,7 @@
-"""What the controls answer. Commands import this, so it stays light."""
+"""The link's status, as its controls return it.
+
+Commands import this module, so it imports nothing heavy.
+"""
 
 from typing import Literal
 
@@ -8,6 +11,8 @@ State = Literal["stopped", "connecting", "handshaking", "connected"]
 
 
 class IntegrationStatus(Struct, frozen=True, kw_only=True):
+    """What is exposed of one adapter, and why it cannot be sent if it cannot."""
+
     name: str
     generation: int | None
     entities: int
@@ -35,6 +40,8 @@ class LinkStatus(Struct, frozen=True, kw_only=True):
 
 
 class WaitingReceipt(Struct, frozen=True, kw_only=True):
+    """A receipt that the Cloud has not acknowledged."""
+
     job_id: str
     state: str
     stage: str

@@ -1,4 +1,4 @@
-"""A write that the link cannot go on without waits out a full disk."""
+"""A database write that waits out a full disk, for what the link cannot go on without."""
 
 from collections.abc import Callable
 from typing import TypeVar

@@ -1,4 +1,6 @@
-"""One epoch of one stream. Nothing leaves it but by an acknowledgement that matches it exactly.
+"""Sends the deliveries of one epoch of one stream, again and again until acknowledged.
+
+Nothing leaves the stream but by an acknowledgement that matches it exactly.
 
 The Cloud meets a refusal with silence, and a loss or a backlog looks the same. So a stream counts
 as blocked only when its oldest delivery is unanswered and heartbeats sent after it are answered.

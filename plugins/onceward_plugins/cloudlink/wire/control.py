@@ -1,6 +1,7 @@
-"""Offers and receipts, on two channels that share every rule and no name.
+"""The messages that carry offers and receipts.
 
-Integration Control is Aether's, exact and power-only. Capability Control is Onceward's extension.
+They travel on two channels that share every rule and no name. Integration Control is Aether's,
+exact and power-only. Capability Control is Onceward's extension.
 """
 
 from typing import Annotated, Any, Literal, NamedTuple
@@ -48,6 +49,8 @@ CapabilityId = Annotated[str, text(r"[a-z][a-z0-9_]*(?:\.[a-z][a-z0-9_]*)+\.v[1-
 
 
 class Channel(NamedTuple):
+    """The names that one of the two channels uses on the wire."""
+
     extension: str
     offer_kind: str
     offer_schema: str
@@ -83,6 +86,8 @@ CHANNELS = {
 
 
 class EntityTarget(Closed, frozen=True):
+    """An entity, as it was in one generation of an integration's topology."""
+
     integration_id: Identifier
     snapshot_generation: Uint64
     entity_id: Identifier
@@ -109,6 +114,8 @@ class PowerArguments(Closed, frozen=True):
 
 
 class Authorization(Closed, frozen=True):
+    """The Cloud's statement of whom it allowed to ask. It grants nothing here."""
+
     policy_decision_id: Identifier
     subject_id: Identifier
     permission: Literal["integration.device.control"]
@@ -116,6 +123,8 @@ class Authorization(Closed, frozen=True):
 
 
 class Confirmation(Closed, frozen=True):
+    """The Cloud's statement that a person confirmed the request."""
+
     confirmation_id: Uuid
     subject_id: Identifier
     confirmed_at_ms: Uint64
@@ -150,6 +159,8 @@ class CapabilityIntent(_Intent, frozen=True):
 
 
 class Offer(Bound, frozen=True):
+    """A signed request from the Cloud for one job, which `intent` describes."""
+
     job_id: Uuid
     issued_at_ms: Uint64
     expires_at_ms: Uint64
@@ -187,6 +198,8 @@ class AuditReference(Closed, frozen=True):
 
 
 class ActionReceipt(Closed, frozen=True):
+    """A job's outcome as the Cloud is told it. Its members must suit its stage."""
+
     job_id: Uuid
     receipt_id: Uuid
     receipt_sequence: Positive

@@ -1,4 +1,4 @@
-"""The envelope of every durable uplink, and the payloads of the base protocol."""
+"""The envelope of every message that the Cloud acknowledges, and the base payloads."""
 
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
@@ -31,6 +31,8 @@ _TRACEPARENT = r"(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[
 
 
 class Place(Closed, frozen=True):
+    """Where a delivery stands in its stream, and the digest of what it carries."""
+
     stream_id: Identifier
     stream_epoch: Positive
     position: Positive
@@ -39,6 +41,8 @@ class Place(Closed, frozen=True):
 
 
 class Envelope(Bound, Generic[P], frozen=True):
+    """A payload with its session and its place, as it travels."""
+
     schema: Literal["aether.cloudlink.envelope.v1"]
     sent_at_ms: Uint64
     delivery: Place
@@ -79,6 +83,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
 
 
 def business_digest(kind: str, payload: Any) -> str:
+    """The digest of what a delivery says, whichever session or place carries it."""
     return digest({"protocol_version": VERSION, "message_kind": kind, "payload": payload})
 
 
@@ -141,11 +146,15 @@ class _Sample(Closed, frozen=True):
 
 
 class Telemetry(Closed, frozen=True):
+    """Part of the contract that the gateway never sends."""
+
     topology: _TelemetryTopology
     samples: Annotated[tuple[_Sample, ...], Meta(min_length=1, max_length=256)]
 
 
 class DataLoss(Closed, frozen=True):
+    """A report of skipped positions. The gateway starts a new epoch instead of sending one."""
+
     stream_id: Identifier
     stream_epoch: Positive
     first_lost_position: Positive

@@ -83,6 +83,8 @@ LongText = Annotated[str, text(_VISIBLE, 512, "TEXT_INVALID")]
 
 
 class Authentication(Closed, frozen=True):
+    """A signature, with the id of the key that made it."""
+
     key_id: Identifier
     algorithm: Literal["Ed25519"]
     signature: Annotated[str, text(r"[A-Za-z0-9_-]{86}", 86)]

@@ -1,4 +1,7 @@
-"""Topology and observations. One bad item would block its stream, so both ends check them all."""
+"""The messages that carry a topology and its observations.
+
+One bad item would block its stream, so both ends check them all.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -83,6 +86,8 @@ class Device(Closed, frozen=True):
 
 
 class Point(Closed, frozen=True):
+    """One value that an entity reports, such as `is_on`."""
+
     point_key: Identifier
     title: DisplayText
     kind: Literal["telemetry", "status", "event"]
@@ -107,6 +112,8 @@ class Entity(Closed, frozen=True):
 
 
 class Topology(Closed, frozen=True):
+    """One generation of an integration's areas, devices and entities."""
+
     schema: Literal["aether.integration.topology-snapshot.v1alpha1"]
     integration_id: Identifier
     integration_kind: Identifier

@@ -1,4 +1,7 @@
-"""Every kind of message, with the one topic that it may travel on."""
+"""The table of message kinds, and the decoding of a message.
+
+Each kind may travel on one topic only.
+"""
 
 from typing import Any, NamedTuple
 
@@ -11,6 +14,8 @@ from onceward_plugins.cloudlink.wire.signing import Members
 
 
 class Kind(NamedTuple):
+    """The topic and the type of one kind of message."""
+
     topic: str
     type: type[Message]
 
@@ -58,6 +63,7 @@ def decode(raw: bytes, topic: str) -> tuple[Message, Members]:
 
 
 def typed(members: Any) -> Message:
+    """Parsed JSON as the message that its `message_kind` names. Raises `Refusal`."""
     name = members.get("message_kind") if isinstance(members, dict) else None
     if not (isinstance(name, str) and name in KINDS):
         raise Refusal("UNSUPPORTED_VERSION", "The message is of no known kind.")

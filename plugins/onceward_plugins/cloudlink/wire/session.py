@@ -1,4 +1,7 @@
-"""The messages that open and keep a session, and the binding that every later one must carry."""
+"""The messages that open and keep a session.
+
+Every later message must carry that session's binding.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple
@@ -24,6 +27,8 @@ TRUSTED_CONNECTOR = "trusted-connector-broker-attestation"
 
 
 class Binding(NamedTuple):
+    """The four values that tie a message to one session of one gateway."""
+
     gateway_id: str
     session_id: str
     session_epoch: int
@@ -39,6 +44,8 @@ class Binding(NamedTuple):
 
 
 class Cursor(Closed, frozen=True):
+    """How far one epoch of a stream has been acknowledged."""
+
     stream_id: Identifier
     stream_epoch: Positive
     acknowledged_position: Uint64
@@ -55,6 +62,8 @@ class Message(Closed, frozen=True):
 
 
 class InSession(Message, frozen=True):
+    """A message that names a session."""
+
     session_id: Uuid
     session_epoch: Positive
     credential_generation: Positive
@@ -67,6 +76,8 @@ class InSession(Message, frozen=True):
 
 
 class Bound(InSession, frozen=True):
+    """A message that counts only in the session that it names."""
+
     protocol_version: Literal["1.0"]
 
     def check_session(self, current: Binding | None) -> None:
@@ -92,6 +103,8 @@ class ChallengeRequest(Message, frozen=True):
 
 
 class Challenge(Message, frozen=True):
+    """The Cloud's signed nonce, which the gateway signs in turn to prove its key."""
+
     schema: Literal["aether.cloudlink.session-challenge.v1"]
     challenge_id: Uuid
     cloud_nonce: Nonce
@@ -101,6 +114,8 @@ class Challenge(Message, frozen=True):
 
 
 class Hello(Message, frozen=True):
+    """The gateway's request for a session. Only a trusted connector's is unsigned."""
+
     schema: Literal["aether.cloudlink.session-hello.v1"]
     credential_binding: OriginCredential
     challenge_id: Uuid
@@ -120,6 +135,8 @@ class Hello(Message, frozen=True):
 
 
 class Accepted(InSession, frozen=True):
+    """The Cloud's unsigned answer to a hello, which opens the session."""
+
     schema: Literal["aether.cloudlink.session-accepted.v1"]
     selected_protocol_version: Literal["1.0"]
     server_time_ms: Uint64
@@ -137,6 +154,8 @@ class Heartbeat(Bound, frozen=True):
 
 
 class DurableAck(Bound, frozen=True):
+    """The Cloud's word that it has stored a stream up to this position."""
+
     schema: Literal["aether.cloudlink.durable-ack.v1"]
     stream_id: Identifier
     stream_epoch: Positive
@@ -148,6 +167,8 @@ class DurableAck(Bound, frozen=True):
 
 
 class ReplayRequest(Bound, frozen=True):
+    """The Cloud's request to send a stream again from a position."""
+
     schema: Literal["aether.cloudlink.replay-request.v1"]
     stream_id: Identifier
     stream_epoch: Positive

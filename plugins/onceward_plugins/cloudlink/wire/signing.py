@@ -1,4 +1,7 @@
-"""Digests and signatures: Ed25519 over the canonical bytes themselves, never over their hash."""
+"""Digests and Ed25519 signatures, and which members of each message are signed.
+
+A signature is over the canonical bytes themselves, never over their hash.
+"""
 
 import base64
 import hashlib
@@ -35,6 +38,8 @@ def digest(value: Any) -> str:
 
 
 class Signer:
+    """A private key, with the id under which the other side knows it."""
+
     def __init__(self, key_id: str, seed: bytes) -> None:
         self.key_id = key_id
         self._key = SigningKey(seed)

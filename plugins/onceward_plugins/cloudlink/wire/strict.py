@@ -1,4 +1,7 @@
-"""Strict JSON: bytes that two parsers could read differently are refused, never repaired."""
+"""A strict JSON parser for messages.
+
+Bytes that two parsers could read differently are refused, never repaired.
+"""
 
 import json
 import math
