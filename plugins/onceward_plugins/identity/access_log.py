@@ -1,4 +1,7 @@
-"""Every access check is logged. Each verdict has its own bound, so neither evicts the other."""
+"""The log of access checks: who asked whether whom may operate what, and the answer.
+
+Every check is logged. Allowed and denied ones have a limit each, so neither evicts the other.
+"""
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -7,6 +10,8 @@ from onceward import Transaction
 
 
 class Check(Struct, frozen=True, kw_only=True):
+    """One question and its answer, as logged."""
+
     at_ms: int
     person_id: int | None
     entity_id: str
@@ -26,6 +31,7 @@ _TRIM = """
 
 
 def append(tx: Transaction, check: Check, keep: int) -> None:
+    """Log a check, and keep only the newest `keep` that have the same verdict."""
     insert = f"INSERT INTO identity_access ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
     tx.execute(insert, *astuple(check))
     tx.execute(_TRIM, check.allowed, keep)

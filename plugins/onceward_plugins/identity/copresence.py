@@ -1,4 +1,7 @@
-"""Who was home with whom is worked out from visits on each request, and never stored."""
+"""Works out who was home with whom, and for how long.
+
+It is computed from the visits on each request, and never stored.
+"""
 
 import heapq
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""What arrives over MQTT. Both feeds are other programs' output, so a stray message is ignored."""
+"""Decodes the two MQTT feeds: faces that Frigate recognised, and the weather.
+
+Both are other programs' output, so a stray message is ignored.
+"""
 
 from typing import Annotated
 

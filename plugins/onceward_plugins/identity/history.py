@@ -1,4 +1,7 @@
-"""Reading visits back. An open visit reaches to its latest sighting, which only memory holds."""
+"""The queries over stored visits.
+
+An open visit reaches to its latest sighting, which only memory holds.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,6 +24,8 @@ class StoredVisit(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class VisitHistory:
+    """Reads the stored visits, and brings the open ones up to date from `open`."""
+
     open: Mapping[int, Visit]
 
     def newest(

@@ -1,4 +1,7 @@
-"""What is known of the household now. Memory follows the database only once a change is durable."""
+"""The household as it is known now: its people, their presence and their open visits.
+
+Memory follows the database only once a change is durable.
+"""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -24,6 +27,8 @@ _TICK_S = 5
 
 
 class Household:
+    """The plugin's live state. The routes change people through it, and adapters feed it."""
+
     def __init__(self, host: Host, settings: IdentitySettings) -> None:
         self.host = host
         self.settings = settings
@@ -94,6 +99,7 @@ class Household:
                 await self.host.write(lambda tx: self.visits.save(tx, self.settings.keep_visits))
 
     def sample(self) -> None:
+        """Read everyone's presence into the visits, or note that nobody can be watched now."""
         clock = self.host.clock
         if self._watching and self.provider.ready and not clock.in_doubt:
             readings = {person.id: self.reading(person) for person in self.roster.values()}

@@ -1,4 +1,7 @@
-"""Two spellings that look alike are one name, whatever their case, spacing or Unicode form."""
+"""Tidies people's names, and compares them.
+
+Two spellings that look alike are one name, whatever their case, spacing or Unicode form.
+"""
 
 import unicodedata
 
@@ -22,6 +25,7 @@ def tidied(written: str) -> str:
 
 
 def required(written: str) -> str:
+    """A tidied name. Refuses a blank one."""
     if name := tidied(written):
         return name
     raise Refusal("INVALID_NAME", "Give a name.")

@@ -1,4 +1,7 @@
-"""The three pages. They are clients of the routes, so a page can do no more than its credential."""
+"""The registration, dashboard and admin pages.
+
+They are clients of the routes, so a page can do no more than its credential.
+"""
 
 from pathlib import Path
 

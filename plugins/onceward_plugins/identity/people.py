@@ -1,4 +1,7 @@
-"""The people of the household. No name or nickname may mean two of them."""
+"""Loads, adds, edits and deletes the people of the household.
+
+No name or nickname may mean two of them.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -26,6 +29,8 @@ class Identifier(Struct, frozen=True):
 
 
 class Person(Struct, frozen=True, kw_only=True):
+    """A member of the household or a numbered guest, with their trackers."""
+
     id: int
     name: str
     created_at_ms: int
@@ -89,6 +94,7 @@ def called(roster: Roster, spoken: str) -> list[Person]:
 
 
 def by_name(people: Iterable[Person]) -> list[Person]:
+    """Sorted by name, with the guests last."""
     return sorted(people, key=lambda person: (person.is_guest, names.key(person.name)))
 
 
@@ -113,6 +119,7 @@ def add(tx: Transaction, name: str, via: str | None, by: str, *, is_guest: bool 
 
 
 def add_guest(tx: Transaction, roster: Roster, via: str | None, by: str) -> Person:
+    """Add the next `Guest N`, skipping any number that is already someone's name."""
     while called(roster, name := f"Guest {next_number(tx, 'guest')}"):
         pass
     return add(tx, name, via, by, is_guest=True)

@@ -1,4 +1,7 @@
-"""Photos show who stood at the panel. Nothing analyses them, and they are only ever images."""
+"""Stores the photos that show who stood at the panel to register.
+
+Nothing analyses them, and only JPEG, PNG and WebP images are taken.
+"""
 
 import re
 import secrets
@@ -18,6 +21,7 @@ _SIGNATURES = {
 
 
 def store(tx: Transaction, image: bytes) -> str:
+    """Keep an image, as yet nobody's, and return the id by which a registration claims it."""
     media_type = next((kind for kind, start in _SIGNATURES.items() if start.match(image)), None)
     if not media_type:
         raise Refusal("INVALID_PHOTO", "Send the bytes of a JPEG, PNG or WebP image as the body.")

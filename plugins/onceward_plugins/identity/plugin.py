@@ -1,4 +1,7 @@
-"""The identity service. It answers questions and keeps records, and has no path to a device."""
+"""The `identity` plugin's entry point.
+
+It answers questions and keeps records. Only a person's own credential can send a job.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -25,6 +28,8 @@ _ROUTES = (
 
 
 class Identity(Service[IdentitySettings]):
+    """Connects the household to its adapters, and registers the routes and pages."""
+
     settings_type = IdentitySettings
     migrations = schema.MIGRATIONS
     reloadable = tuple(name for name in IdentitySettings.__struct_fields__ if name not in _FIXED)

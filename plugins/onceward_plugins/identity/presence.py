@@ -1,4 +1,7 @@
-"""Whether someone is home: true, false or unknown. Not knowing is never reported as away."""
+"""Decides whether someone is home, from their trackers, their face and their taps.
+
+The answer is true, false or unknown. Not knowing is never reported as away.
+"""
 
 from collections.abc import Collection
 from typing import Literal
@@ -12,6 +15,8 @@ _FOR_EVER_MS = 2**62
 
 
 class Reading(Struct, frozen=True):
+    """Whether one person is home now, and on what evidence."""
+
     home: bool | None
     source: Literal["device", "face", "manual"] | None = None
     sighted_until_ms: int = 0
@@ -27,6 +32,7 @@ def read(
     now_ms: int,
     settings: IdentitySettings,
 ) -> Reading:
+    """Weigh the evidence. `devices_home` has one entry for each tracker, None if it is silent."""
     if any(devices_home):
         return Reading(True, "device", _FOR_EVER_MS)
     by_hand = None if person.identifiers else person.manual_home

@@ -1,4 +1,7 @@
-"""Who and which device a registration means. On any ambiguity it is refused, never guessed."""
+"""Decides which person and which tracker a registration means.
+
+On any ambiguity it is refused, never guessed.
+"""
 
 from collections.abc import Sequence
 
@@ -10,6 +13,8 @@ from onceward_plugins.identity.trackers import Trackers
 
 
 class SeveralCandidates(HttpError):
+    """The refusal that lists the unclaimed trackers, so that the person can pick one."""
+
     def __init__(self, candidates: Sequence[Target]) -> None:
         super().__init__(
             409, "AMBIGUOUS", "I found more than one new device. Please pick yours on the screen."
@@ -18,6 +23,7 @@ class SeveralCandidates(HttpError):
 
 
 def person_called(roster: Roster, spoken: str) -> Person | None:
+    """The one person with this name or nickname, if any. Refuses if there are two."""
     found = people.called(roster, spoken)
     if len(found) > 1:
         raise HttpError(
@@ -27,6 +33,7 @@ def person_called(roster: Roster, spoken: str) -> Person | None:
 
 
 def returning_person(roster: Roster, spoken: str) -> Person | None:
+    """Whoever is already registered under this name. Refuses a guest's number."""
     person = person_called(roster, spoken)
     if person and person.is_guest:
         raise HttpError(

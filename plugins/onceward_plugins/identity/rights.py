@@ -1,4 +1,6 @@
-"""A person's right is one of the core's grant sets, so an answer and a job cannot disagree.
+"""Gives, revokes and checks people's rights to operate devices.
+
+A person's right is one of the core's grant sets, so an answer and a job cannot disagree.
 
 Each set holds a grant of `answer:PERMISSION`. No capability can have such an id, so that grant
 allows no job, but the core checks its window, its pinned device and its suspension like any other.
@@ -29,6 +31,8 @@ _DENIALS = {
 
 
 class Right(Struct, frozen=True):
+    """One person's permission on one target, with the grant set that stores it."""
+
     id: int
     who: str
     target: str
@@ -37,6 +41,8 @@ class Right(Struct, frozen=True):
 
 
 class Verdict(Struct, frozen=True):
+    """The outcome of an access check."""
+
     reason: str
     message: str
     right: Right | None = None
@@ -45,6 +51,8 @@ class Verdict(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Rights:
+    """The core's grant sets, seen as people's rights."""
+
     host: Host
     settings: IdentitySettings
 

@@ -1,4 +1,7 @@
-"""The plugin's tables. Whatever is about a person goes with their row, and no id is used twice."""
+"""The identity plugin's tables, and the numbering of their rows.
+
+Whatever is about a person is deleted with their row, and no id is used twice.
+"""
 
 from onceward import Transaction
 
@@ -68,6 +71,7 @@ _ADDRESSED = ("person", "identifier", "right")
 
 
 def next_number(tx: Transaction, series: str) -> int:
+    """Take the next id of a series, such as `person`. Deleting never frees one."""
     number = _last(tx, series) + 1
     tx.remember(f"identity.last_{series}", number)
     return number

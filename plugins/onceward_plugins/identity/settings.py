@@ -1,4 +1,4 @@
-"""The table `[plugins.identity]`."""
+"""The settings under `[plugins.identity]`."""
 
 from typing import Annotated
 

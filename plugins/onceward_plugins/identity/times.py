@@ -1,4 +1,7 @@
-"""Times as people and Home Assistant write them. An ambiguous one is refused, not guessed."""
+"""Reads times as people and Home Assistant write them, and writes them for the API.
+
+An ambiguous time is refused, not guessed.
+"""
 
 import re
 from contextlib import suppress

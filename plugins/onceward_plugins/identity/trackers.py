@@ -1,4 +1,7 @@
-"""Only a trusted tracker stands for a person, and it stays the same device through a rename."""
+"""Trackers: the Home Assistant entities that say whether a phone or tag is home.
+
+Only a trusted tracker stands for a person, and it stays the same device through a rename.
+"""
 
 import re
 from contextlib import suppress
@@ -112,7 +115,7 @@ class Trackers:
         return added
 
     def settle(self, tx: Transaction, roster: Roster) -> None:
-        """Pin the trackers that are seen for the first time, and follow those that were renamed."""
+        """Store the stable id of each tracker first seen with one, and follow renames."""
         for identifier in (each for person in roster.values() for each in person.identifiers):
             device = self._device(identifier)
             if device and (device.name, device.id) != (identifier.entity_id, identifier.stable_id):

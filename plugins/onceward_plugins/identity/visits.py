@@ -1,4 +1,6 @@
-"""A visit ends when someone reads as away, or times out. Not knowing never makes a departure.
+"""Turns presence readings into visits, each from an arrival to a departure.
+
+A visit ends when someone reads as away, or times out. Not knowing never makes a departure.
 
 Open visits live in memory and are stored only when they change, so staying home writes nothing.
 """
@@ -17,6 +19,8 @@ CloseReason = Literal["departed", "timed_out"]
 
 
 class Visit(Struct, frozen=True):
+    """One person's stay at home. It is open until it has a `close_reason`."""
+
     person_id: int
     arrived_at_ms: int
     last_seen_at_ms: int
@@ -61,6 +65,8 @@ def step(visit: Visit, reading: Reading, now_ms: int, settings: IdentitySettings
 
 
 class VisitLog:
+    """The open visits, and the changes to visits that have yet to be stored."""
+
     def __init__(self, stored: Iterable[Visit] = ()) -> None:
         self.open = {visit.person_id: visit for visit in stored}
         self.unsaved: dict[tuple[int, int], Visit] = {}
@@ -120,6 +126,7 @@ _TRIM = """
 
 
 def load_open(tx: Transaction) -> list[Visit]:
+    """The visits that were open when the gateway stopped. What happened since is not known."""
     query = """
         SELECT person_id, arrived_at_ms, last_seen_at_ms FROM identity_visits
         WHERE close_reason IS NULL

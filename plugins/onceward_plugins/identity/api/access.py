@@ -1,4 +1,7 @@
-"""May this person operate this device? No, unless a right says so and the check is logged."""
+"""The routes that give and take rights, and that ask whether a person may operate a device.
+
+The answer is no, unless a right says yes and the check has been logged.
+"""
 
 from typing import Literal
 
@@ -38,6 +41,8 @@ class Question(Input, frozen=True, kw_only=True):
 
 
 class Answer(Struct, frozen=True, kw_only=True):
+    """Whether the person may. Nothing has been operated."""
+
     allowed: bool
     reason: str
     message: str
@@ -57,6 +62,8 @@ class NotAsked(Failure, frozen=True, kw_only=True):
 
 
 class NewGrant(Input, frozen=True, kw_only=True):
+    """A right to give to a person."""
+
     entity_id: Short
     permission: Short | None = None
     starts_at: Short | int | float | None = None
@@ -65,6 +72,8 @@ class NewGrant(Input, frozen=True, kw_only=True):
 
 
 class DeviceGrant(Struct, frozen=True, kw_only=True):
+    """A person's right, as the API shows it."""
+
     id: int
     entity_id: str
     permission: str
@@ -79,10 +88,14 @@ class DeviceGrant(Struct, frozen=True, kw_only=True):
 
 
 class Page(Input, frozen=True, kw_only=True):
+    """How many entries of the access log to return."""
+
     limit: Limit = 200
 
 
 class Event(Struct, frozen=True, kw_only=True):
+    """One entry of the access log, with the person's present name."""
+
     id: int
     created_at: str
     person_id: int | None

@@ -1,4 +1,7 @@
-"""Standing facts for a chore system to read. Litter belongs to whoever left it, not to an owner."""
+"""The routes that record who has which chores, for a chore system to read.
+
+Litter cannot be assigned: it belongs to whoever left it.
+"""
 
 from collections import defaultdict
 from typing import Annotated, Any

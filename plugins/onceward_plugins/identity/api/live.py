@@ -1,4 +1,4 @@
-"""What a wall panel shows: who is home, and the weather."""
+"""The routes behind a wall panel's dashboard: who is home, and the weather."""
 
 from msgspec import Struct
 
@@ -19,6 +19,8 @@ from onceward_plugins.identity.people import Person
 
 
 class Whereabouts(Named, frozen=True, kw_only=True):
+    """One person on the dashboard. A `home` of null means that it is not known."""
+
     home: bool | None
     room: str | None
     source: str | None
@@ -36,6 +38,8 @@ class Presence(Struct, frozen=True):
 
 
 class Toggle(Input, frozen=True, kw_only=True):
+    """A tap on Home or Away, for someone with no tracker."""
+
     person_id: WrittenId
     home: bool
 

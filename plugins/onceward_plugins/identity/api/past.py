@@ -1,4 +1,7 @@
-"""History: visits, and who was home together. Only an administrator may read it."""
+"""The routes for history: visits, and who was home together.
+
+Only an administrator may read them.
+"""
 
 from msgspec import Struct
 
@@ -21,11 +24,15 @@ from onceward_plugins.identity.visits import CloseReason
 
 
 class Window(Input, frozen=True, kw_only=True):
+    """How far back to look, and how many results to return."""
+
     since: Short | None = None
     limit: Limit = 200
 
 
 class Company(Window, frozen=True, kw_only=True):
+    """A query for time spent together, by everyone or with one person."""
+
     person_id: Id | None = None
 
 
@@ -47,11 +54,15 @@ class Visits(Struct, frozen=True):
 
 
 class Pair(Struct, frozen=True):
+    """Two people, and how long both were home."""
+
     people: list[Named]
     seconds: int
 
 
 class Overlap(Pair, frozen=True):
+    """One stretch for which two people were both home."""
+
     started_at: str
     ended_at: str
 

@@ -1,4 +1,7 @@
-"""A filter only selects. What is deleted is the list of ids that a human approved, and for good."""
+"""The routes that find people who have not visited for long, and delete people.
+
+A filter only selects. What is deleted, for good, is the list of ids that a human approved.
+"""
 
 from collections.abc import Iterable
 from typing import Annotated
@@ -27,6 +30,8 @@ class Filter(Input, frozen=True, kw_only=True):
 
 
 class Stale(Named, frozen=True, kw_only=True):
+    """Someone who was last seen before the filter's time."""
+
     created_at: str
     last_visit_at: str
     last_visit_is_estimated: bool
@@ -40,6 +45,8 @@ class StalePeople(Struct, frozen=True):
 
 
 class Approved(Input, frozen=True, kw_only=True):
+    """The people whom the owner has chosen to delete."""
+
     person_ids: Annotated[list[WrittenId], Meta(max_length=people.MAX_PEOPLE)]
 
 

@@ -1,4 +1,7 @@
-"""The owner's view of each person, and edits to it. An omitted field is left alone."""
+"""The routes that show and edit each person's record, trackers, photos and tokens.
+
+A field that an edit omits is left alone.
+"""
 
 from typing import Any
 
@@ -24,6 +27,8 @@ from onceward_plugins.identity.people import Identifier, Person, Roster
 
 
 class Device(Struct, frozen=True, kw_only=True):
+    """A tracker that stands for a person."""
+
     id: int
     entity_id: str
     home: bool | None
@@ -43,6 +48,8 @@ class OwnCredential(Struct, frozen=True):
 
 
 class Record(Named, frozen=True, kw_only=True):
+    """All that the owner is shown of one person."""
+
     note: str | None
     is_guest: bool
     created_at: str
@@ -101,6 +108,8 @@ class NewCredential(Input, frozen=True, kw_only=True):
 
 
 class Issued(Struct, frozen=True):
+    """A person's new credential. Its token is shown only this once."""
+
     id: str
     caller: str
     token: str

@@ -1,4 +1,7 @@
-"""Registration. It is decided inside its transaction, and a refusal undoes all of it."""
+"""The routes that register a person or a guest, from a panel or by voice.
+
+A registration is decided inside its transaction, and a refusal undoes all of it.
+"""
 
 from msgspec import Struct
 
@@ -33,6 +36,8 @@ class Registration(GuestRegistration, frozen=True, kw_only=True):
 
 
 class Registered(Done, frozen=True, kw_only=True):
+    """The outcome of a registration, with a `message` to speak aloud."""
+
     id: int
     person_id: int
     name: str
@@ -44,6 +49,8 @@ class Registered(Done, frozen=True, kw_only=True):
 
 
 class Candidate(Struct, frozen=True):
+    """A trusted tracker that is at home and belongs to nobody."""
+
     entity_id: str
     friendly_name: str
 
@@ -57,10 +64,14 @@ class StoredPhoto(Done, frozen=True, kw_only=True):
 
 
 class Spoken(Input, frozen=True, kw_only=True):
+    """A name or nickname to look up."""
+
     q: Short
 
 
 class Resolved(Named, frozen=True, kw_only=True):
+    """The person whom a name or nickname means."""
+
     person_id: int
 
 

@@ -1,4 +1,4 @@
-"""What all routes share: who may call them, and the shapes of a person and of a refusal."""
+"""What the identity routes share: roles, field types, and the shapes of people and refusals."""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal
@@ -24,10 +24,12 @@ Limit = Annotated[int, Meta(ge=1, le=10_000)]
 
 
 class Input(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    pass
+    """The base of every body and query. An unknown field is refused."""
 
 
 class Done(Struct, frozen=True, kw_only=True):
+    """The base of the answers that carry `ok: true`."""
+
     ok: bool = True
 
 
@@ -42,6 +44,8 @@ class Failure(Struct, frozen=True, kw_only=True):
 
 
 class Named(Struct, frozen=True, kw_only=True):
+    """The fields that say who a person is."""
+
     id: int
     name: str
     nickname: str | None
@@ -50,6 +54,7 @@ class Named(Struct, frozen=True, kw_only=True):
 
 
 def named(person: Person) -> dict[str, Any]:
+    """The fields of `Named` for this person."""
     name = person.name
     return {"id": person.id, "name": name, "nickname": person.nickname, "speak_name": name}
 
@@ -60,6 +65,7 @@ def about(person: Person) -> dict[str, Any]:
 
 
 def explained(refusal: Refusal) -> dict[str, Any]:
+    """The fields of `Failure` for this refusal."""
     code, detail = refusal.code, refusal.detail
     return {"reason": code.lower(), "message": detail, "failure_code": code, "detail": detail}
 
