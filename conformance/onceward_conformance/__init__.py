@@ -1,4 +1,7 @@
-"""What a gateway or a plugin is tried against. `__init__.pyi` lists it; each loads on first use."""
+"""Test tools: a virtual home, a broker, a reference Cloud and the kits that check a plugin.
+
+`__init__.pyi` lists the public names. Each is imported on first use.
+"""
 
 import lazy_loader
 

@@ -1,4 +1,7 @@
-"""A broker inside the process, on loopback, for the demo and tests. It speaks MQTT 3.1.1 only."""
+"""An MQTT broker inside the process, for the demo and tests.
+
+It listens only on loopback, and speaks only MQTT 3.1.1.
+"""
 
 import asyncio
 import logging
@@ -17,7 +20,10 @@ _CONFIG = {
 
 
 class Broker:
-    """`async with Broker() as broker`. It takes any login, and forgets everything on a stop."""
+    """An MQTT broker to use as `async with Broker() as broker`.
+
+    It takes any login, and forgets everything on a stop. Port 0 picks a free port.
+    """
 
     def __init__(self, port: int = 0) -> None:
         self.port = port
@@ -27,6 +33,7 @@ class Broker:
 
     @property
     def url(self) -> str:
+        """What a client puts in its `url` setting. The port is known once it has started."""
         return f"mqtt://127.0.0.1:{self.port}"
 
     async def __aenter__(self) -> Self:
@@ -37,6 +44,7 @@ class Broker:
         await self.stop()
 
     async def start(self) -> None:
+        """Begin to listen. Raises `OncewardError` if the extra `demo` is not installed."""
         try:
             from amqtt.broker import Broker as Amqtt
             from amqtt.errors import ProtocolHandlerError
@@ -55,6 +63,7 @@ class Broker:
         await self._broker.start()
 
     async def stop(self) -> None:
+        """Cut every connection without warning, as a broker that dies does."""
         if not self._server:
             return
         self._server.close()

@@ -1,1 +1,4 @@
-"""A Cloud to test against. It behaves as AetherCloud was seen to, silences and limits included."""
+"""The reference Cloud, which a gateway is tested against.
+
+It behaves as AetherCloud was seen to, silences and limits included.
+"""

@@ -1,4 +1,7 @@
-"""An offer before it is bound to a session and signed. It can be sent any number of times."""
+"""Builds the offers that the reference Cloud sends.
+
+A draft is bound to a session and signed only as it is sent, so it can be sent again and again.
+"""
 
 import uuid
 from dataclasses import dataclass
@@ -10,6 +13,8 @@ from onceward_plugins.cloudlink.wire.signing import Members, Signer, digest
 
 
 class Options(TypedDict, total=False):
+    """What a test may choose about an offer. `age_ms` dates it back, to make it stale."""
+
     subject: str
     job_id: str | None
     lifetime_ms: int
@@ -18,6 +23,8 @@ class Options(TypedDict, total=False):
 
 @dataclass
 class Draft:
+    """An offer that is not signed yet. Every sending of it has the same `job_id`."""
+
     _channel: Channel
     job_id: str
     _issued_at_ms: int
@@ -52,6 +59,7 @@ def draft(
     lifetime_ms: int = 60_000,
     age_ms: int = 0,
 ) -> Draft:
+    """An offer that `subject` has authorised and confirmed at the moment of its issue."""
     issued_at_ms, reference = now_ms - age_ms, str(uuid.uuid4())
     intent = {
         "schema": channel.intent_schema,

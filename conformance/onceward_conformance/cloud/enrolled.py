@@ -1,4 +1,7 @@
-"""One gateway as the Cloud sees it. A refused uplink gets no answer at all."""
+"""One gateway as the reference Cloud sees it, and the calls with which a test drives it.
+
+A message that the Cloud refuses gets no answer at all.
+"""
 
 import json
 from collections.abc import Callable
@@ -34,6 +37,8 @@ from onceward_plugins.cloudlink.wire.signing import Members, Signer, base64url, 
 
 
 class Enrolled:
+    """What `ReferenceCloud.enrol` returns. It makes one gateway's offers and holds its receipts."""
+
     def __init__(self, terms: Terms, gateway_id: str, publish: Callable[[Members], object]) -> None:
         self.gateway_id = gateway_id
         self._records = Records()
@@ -54,6 +59,7 @@ class Enrolled:
 
     @property
     def receipts(self) -> dict[str, ActionReceipt]:
+        """The receipts that have arrived, by job id."""
         return self._records.receipts
 
     def table(self, folder: Path, **settings: Any) -> str:
@@ -112,6 +118,7 @@ class Enrolled:
         return values
 
     def power(self, target: str, on: bool, **options: Unpack[Options]) -> Draft:
+        """Draft an offer to switch an exposed target on or off. Nothing is sent yet."""
         aim, now_ms = {**self._aim(target), "point_key": "is_on"}, self._terms.now_ms()
         return draft(INTEGRATION_CONTROL, POWER, aim, {"value": on}, now_ms, **options)
 
@@ -136,11 +143,13 @@ class Enrolled:
         self._publish(signed)
 
     async def receipt(self, offer: Draft) -> ActionReceipt:
+        """Wait for this offer's receipt. There is no deadline, and some offers never get one."""
         while offer.job_id not in self.receipts:
             await self._awaited.setdefault(offer.job_id, anyio.Event()).wait()
         return self.receipts[offer.job_id]
 
     async def run(self, offer: Draft) -> ActionReceipt:
+        """Send the offer once, and wait for its receipt."""
         self.send(offer)
         return await self.receipt(offer)
 

@@ -1,4 +1,7 @@
-"""What the Cloud holds of one gateway. A refused uplink changes none of it."""
+"""What the reference Cloud stores of one gateway, and the checks before it stores anything.
+
+A refused message changes none of it.
+"""
 
 import re
 from typing import Any
@@ -52,6 +55,8 @@ class Projection:
 
 
 class Records:
+    """One gateway's manifest, topologies, jobs and receipts."""
+
     def __init__(self) -> None:
         self.streams = Streams()
         self.manifest: Manifest | None = None

@@ -1,4 +1,4 @@
-"""The reference Cloud: one broker connection for any number of gateways."""
+"""The reference Cloud itself: one broker connection for any number of gateways."""
 
 import secrets
 import uuid
@@ -25,7 +25,11 @@ _RECONNECT_S = 0.1
 
 
 class ReferenceCloud:
-    """Use it as an async context manager. It keeps everything in memory."""
+    """A Cloud to use as `async with ReferenceCloud(broker_url) as cloud`.
+
+    It keeps everything in memory. The same `seed` gives the same keys, and a `requests_per_minute`
+    of None lifts the limits on handshakes.
+    """
 
     def __init__(
         self,
@@ -68,6 +72,7 @@ class ReferenceCloud:
         await self._stack.aclose()
 
     def enrol(self, gateway_id: str | None = None) -> Enrolled:
+        """Register a gateway and make its key. Without an id, it gets a random one."""
         gateway_id = gateway_id or str(uuid.uuid4())
         root = topic_root(self._terms.prefix, gateway_id)
 

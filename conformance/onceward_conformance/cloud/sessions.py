@@ -1,4 +1,7 @@
-"""The Cloud's side of one gateway's handshake and heartbeat."""
+"""The reference Cloud's side of one gateway's handshake and heartbeat.
+
+A gateway has one session at a time, which ends after three silent heartbeat intervals.
+"""
 
 import secrets
 import uuid
@@ -41,6 +44,8 @@ class _Attempt:
 
 
 class Sessions:
+    """Challenges a gateway, accepts its hello, and checks each message against the session."""
+
     def __init__(self, terms: Terms, gateway_id: str) -> None:
         self.keys: dict[str, bytes] = {}
         """The gateway's public keys, by id."""

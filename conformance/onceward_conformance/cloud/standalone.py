@@ -1,4 +1,7 @@
-"""The reference Cloud as a process for one gateway. Commands reach it by a socket in its folder."""
+"""The reference Cloud as a process of its own, for `onceward conformance cloud` and `offer`.
+
+It serves one gateway. Commands reach it by a socket in its folder.
+"""
 
 import secrets
 import uuid
@@ -26,6 +29,8 @@ _SOCKET = "cloud.sock"
 
 
 class Order(Struct, frozen=True, kw_only=True):
+    """The offer that a command asks the running Cloud to send."""
+
     capability: str
     target: str
     arguments: dict[str, Any]

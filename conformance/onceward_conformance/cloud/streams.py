@@ -1,4 +1,7 @@
-"""The Cloud's side of one gateway's streams. It acknowledges only a prefix that has no gap."""
+"""The reference Cloud's side of one gateway's streams.
+
+It acknowledges a position only once it holds every earlier one.
+"""
 
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
@@ -16,6 +19,8 @@ _REMEMBERED_POSITIONS = 8192
 
 @dataclass
 class Epoch:
+    """What the Cloud holds of one epoch of one stream."""
+
     carries: tuple[str, str | None]
     """The kind of message, and the integration if it has one."""
     acknowledged: int = 0
@@ -33,6 +38,8 @@ def check_prefix(
 
 
 class Streams:
+    """Takes deliveries in order, and tells a repeat from a conflict."""
+
     def __init__(self) -> None:
         self.epochs: dict[tuple[str, int], Epoch] = {}
 
@@ -64,4 +71,5 @@ class Streams:
 
 
 def carried_by(uplink: Envelope[Any]) -> tuple[str, str | None]:
+    """The kind of message and its integration. One epoch carries only one such pair."""
     return uplink.message_kind, getattr(uplink.payload, "integration_id", None)

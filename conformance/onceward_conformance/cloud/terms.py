@@ -1,4 +1,4 @@
-"""What one Cloud has in common towards all of its gateways: its keys, its clock and its limits."""
+"""The keys, clock and limits that one reference Cloud uses with all of its gateways."""
 
 import hmac
 import time
@@ -11,6 +11,8 @@ CREDENTIAL_ID = "credential-1"
 
 @dataclass(kw_only=True)
 class Terms:
+    """One Cloud's settings, with the signers that follow from its seed."""
+
     url: str
     prefix: str
     heartbeat_interval_ms: int

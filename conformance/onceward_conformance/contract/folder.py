@@ -1,4 +1,7 @@
-"""A contract folder as data. Nothing outside it is read."""
+"""Reads the fixtures and scenarios of a contract folder.
+
+Nothing outside the folder is read.
+"""
 
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -16,6 +19,8 @@ _MAX_INDEX_BYTES = 4 << 20
 
 
 class Fixture(Struct):
+    """A sample message in the contract, with the verdict that it should get."""
+
     file: str
     schema_id: str
     expectation: str
@@ -23,6 +28,8 @@ class Fixture(Struct):
 
 
 class Scenario(Struct):
+    """A case in the contract that gives a message its context and an expected outcome."""
+
     id: str
     operation: str
     input: dict[str, Any]
@@ -39,6 +46,8 @@ class _Scenarios(Struct):
 
 
 class Result(NamedTuple):
+    """One line of the runner's report."""
+
     verdict: str
     """`pass`, `FAIL` or `skip`."""
     name: str

@@ -1,7 +1,8 @@
-"""The verdict on one document. It sees the document and its surroundings, never what is expected.
+"""Decides whether one of a contract's documents would be accepted.
 
-Downlinks meet the gateway's own checks, and uplinks the reference Cloud's. A fixture's signature is
-a placeholder, so only its form is judged.
+It sees the document and its surroundings, never what is expected. Messages to the gateway meet the
+gateway's own checks, and those to the Cloud meet the reference Cloud's. A fixture's signature is a
+placeholder, so only its form is judged.
 """
 
 from dataclasses import dataclass, field
@@ -48,12 +49,16 @@ _BARE_BY_SCHEMA_ID: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Document:
+    """A message both as plain JSON (`members`) and decoded (`value`)."""
+
     members: Members
     value: Any
 
 
 @dataclass(kw_only=True)
 class Surroundings:
+    """The state of the receiver at the moment that a document arrives."""
+
     session: Binding | None = None
     now_ms: int | None = None
     """By default, the moment that the document itself names."""

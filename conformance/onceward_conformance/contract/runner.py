@@ -1,4 +1,7 @@
-"""Compares each verdict with the contract's. An expectation is read only after its verdict."""
+"""Runs a whole contract, and compares each verdict with the one that it expects.
+
+An expectation is read only after its verdict has been reached.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -14,6 +17,7 @@ _UNREADABLE = (OSError, LookupError, ValueError, TypeError, AttributeError, Refu
 
 
 def run_contract(root: Path) -> Iterator[Result]:
+    """One result for each fixture, then one for each scenario."""
     folder = Folder(root)
     around = _common_surroundings(folder)
     for name, fixture in folder.fixtures.items():

@@ -1,4 +1,7 @@
-"""A scenario's outcome follows from its input alone."""
+"""Sets up and performs one scenario of a contract.
+
+Its outcome follows from its input alone.
+"""
 
 from typing import Any
 
@@ -15,6 +18,7 @@ Outcome = dict[str, Any]
 
 
 def perform(folder: Folder, operation: str, given: Members) -> Outcome:
+    """The outcome, under the names that the scenario's `expected` uses."""
     if operation == "validate":
         return _validate_document(folder, given) if "fixture" in given else _validate_value(given)
     if (operation, given.get("projection")) == ("digest", "runtime-manifest-without-checksum"):
@@ -24,6 +28,7 @@ def perform(folder: Folder, operation: str, given: Members) -> Outcome:
 
 
 def surroundings(folder: Folder, given: Members) -> Surroundings:
+    """The receiver's state as the scenario's input describes it."""
     around = Surroundings(persisted=frozenset(map(int, given.get("persisted_positions", ()))))
     if session := given.get("current_session"):
         numbers = int(session["session_epoch"]), int(session["credential_generation"])

@@ -1,4 +1,4 @@
-"""After the tour: a guest's stay for the console to show, and the links to play with."""
+"""The demo's second part: a guest's stay for the console to show, and links to try."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -14,6 +14,7 @@ _CODE_WAIT_S = 20
 
 
 async def invite(stage: Stage) -> None:
+    """Issue a pass, use its door code, and print the links to the console and the guest's page."""
     link = await anyio.to_thread.run_sync(ask, stage.config, "console.link", str)
     async with httpx.AsyncClient(
         base_url=httpx.URL(link).copy_with(path="/", fragment=None),

@@ -1,4 +1,7 @@
-"""What the demo prints, and how it stays up to be played with."""
+"""Runs the demo from start to end: prints the tour, then stays up to be played with.
+
+Its gateway and its files are gone when it ends.
+"""
 
 import asyncio
 import signal

@@ -1,4 +1,7 @@
-"""The demo's parts. The gateway is a process of its own, so that its crash is a real one."""
+"""Starts the demo's broker, virtual home, reference Cloud and gateway.
+
+The gateway is a process of its own, so that its crash is a real one.
+"""
 
 import json
 import secrets
@@ -37,6 +40,8 @@ targets = ["{LAMP}", "{PLUG}", "{FAN}"]
 
 
 class Stage:
+    """The running parts, and the means to kill the gateway and start it again."""
+
     def __init__(self, folder: Path, home: VirtualHome, cloud: ReferenceCloud, listen: str) -> None:
         self.home = home
         self.cloud = cloud.enrol()

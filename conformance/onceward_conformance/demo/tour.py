@@ -1,4 +1,7 @@
-"""The tour. Each line is a real receipt or refusal, beside the home's own count of calls."""
+"""The demo's tour: a series of good and bad offers, and a crash.
+
+Each line is a real receipt or refusal, beside the home's own count of calls.
+"""
 
 from collections.abc import AsyncIterator, Callable
 from typing import Any, NamedTuple
@@ -11,6 +14,8 @@ from onceward_conformance.demo.stage import FAN, LAMP, PLUG, Stage
 
 
 class Scene(NamedTuple):
+    """One line of the tour, and whether the gateway did what it promises."""
+
     offer: str
     answer: str
     calls: int

@@ -1,4 +1,4 @@
-"""The actions that the home offers, how it describes them, and what each does to an entity."""
+"""The actions that the virtual home offers: their data, and what each does to an entity."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -17,6 +17,8 @@ class ActionError(Exception):
 
 @dataclass(frozen=True)
 class Action:
+    """What one Home Assistant action takes, whom it allows, and its effect."""
+
     becomes: Callable[[Json], tuple[str, Json]] | None = None
     """An entity's new state and attributes, given the call's data."""
     required: Mapping[str, type | tuple[type, ...]] = field(default_factory=dict)
@@ -99,6 +101,7 @@ ACTIONS = {
 
 
 def descriptions() -> Json:
+    """The answer to `get_services`."""
     described: Json = {}
     for name, action in ACTIONS.items():
         domain, _, service = name.partition(".")

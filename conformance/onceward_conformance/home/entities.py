@@ -1,4 +1,7 @@
-"""The home's states and registries. Each change fires Home Assistant's events, in its order."""
+"""The virtual home's states, and its registries of entities, devices and areas.
+
+Each change fires Home Assistant's events, in Home Assistant's order.
+"""
 
 import hashlib
 from collections.abc import Callable, Mapping
@@ -9,6 +12,8 @@ Json = dict[str, Any]
 
 
 class Entities:
+    """The part of `VirtualHome` with which a test adds, changes and removes entities."""
+
     def __init__(self) -> None:
         self._states: dict[str, Json] = {}
         self._rows: dict[str, Json] = {}
@@ -23,6 +28,7 @@ class Entities:
             listener(event, dict(data or {}))
 
     def state(self, entity_id: str) -> str | None:
+        """An entity's state, such as `on`, or None if the home has no such entity."""
         return self._states.get(entity_id, {}).get("state")
 
     def add(
@@ -81,6 +87,7 @@ class Entities:
         self._write(new, last["state"], last["attributes"])
 
     def remove(self, entity_id: str) -> None:
+        """Delete an entity's state and its registry entry."""
         if self._rows.pop(entity_id, None):
             self.fire("entity_registry_updated", {"action": "remove", "entity_id": entity_id})
         self._erase(entity_id)

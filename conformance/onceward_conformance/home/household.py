@@ -1,4 +1,6 @@
-"""What a call does to the home. Every effect that arrives is counted, whatever becomes of it.
+"""Carries out the calls that reach the virtual home, and misbehaves on request.
+
+What a call does to the home. Every effect that arrives is counted, whatever becomes of it.
 
 Underscored names are shared with this package's two APIs, and kept out of `VirtualHome`'s surface.
 """
@@ -16,12 +18,16 @@ from onceward_conformance.home.server import Cut
 
 
 class Call(NamedTuple):
+    """One effect that reached the home. `data` is the call's data without `entity_id`."""
+
     action: str
     entity_id: str | None
     data: Json
 
 
 class Household(Entities):
+    """The part of `VirtualHome` that acts on calls and counts them."""
+
     def __init__(self) -> None:
         super().__init__()
         self.token = "virtual-home-administrator-token"
@@ -45,6 +51,7 @@ class Household(Entities):
         self._scripts: dict[str, Json] = {}
 
     def count(self, action: str | None = None, entity_id: str | None = None) -> int:
+        """How many effects have arrived: all, or only those of this action or entity."""
         return sum(
             action in (None, call.action) and entity_id in (None, call.entity_id)
             for call in self.calls

@@ -1,4 +1,4 @@
-"""A Z-Wave lock's code slots, with the ways in which real locks fail to comply."""
+"""The virtual home's Z-Wave lock: its code slots, and the ways in which real locks fail."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,6 +6,8 @@ from typing import Any
 
 @dataclass
 class Lock:
+    """The slots behind `VirtualHome.lock`. A test may read and change every field."""
+
     slots: int = 10
     codes: dict[int, str] = field(default_factory=dict)
     """By slot."""

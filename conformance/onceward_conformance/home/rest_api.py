@@ -1,4 +1,7 @@
-"""Home Assistant's REST API, with its statuses and its habit of answering 200 for nothing."""
+"""The virtual home's REST API.
+
+It keeps Home Assistant's statuses, and its habit of answering 200 to a call that did nothing.
+"""
 
 import msgspec
 

@@ -1,6 +1,7 @@
-"""HTTP and WebSockets on one loopback port, with connections that can be cut at any moment.
+"""The virtual home's server: HTTP and WebSockets on one loopback port.
 
-It touches no signal handler and no logger, so it can share a process with the gateway under test.
+Its connections can be cut at any moment. It touches no signal handler and no logger, so it can
+share a process with the gateway under test.
 """
 
 import asyncio

@@ -1,4 +1,7 @@
-"""A small furnished home on a loopback port. Effects are counted here, not in the gateway."""
+"""`VirtualHome`: a small furnished home on a loopback port.
+
+Tests count effects here, not in the gateway.
+"""
 
 import json
 import ssl
@@ -15,7 +18,11 @@ from onceward_conformance.home.websocket_api import Client
 
 
 class VirtualHome(Household):
-    """`async with VirtualHome() as home:`. Use it only from the event loop that entered it."""
+    """A stand-in for Home Assistant, to use as `async with VirtualHome() as home`.
+
+    It starts with a lamp, a plug, a fan, a blind and a Z-Wave lock. Use it only from the event loop
+    that entered it.
+    """
 
     def __init__(self, port: int = 0, *, tls: ssl.SSLContext | None = None) -> None:
         super().__init__()
@@ -36,6 +43,7 @@ class VirtualHome(Household):
 
     @property
     def url(self) -> str:
+        """What an adapter puts in its `url` setting. The port is known once it has started."""
         return f"{'https' if self._tls else 'http'}://127.0.0.1:{self.port}"
 
     def adapter_table(self, folder: Path, name: str = "home", transport: str = "rest") -> str:
@@ -58,6 +66,7 @@ class VirtualHome(Household):
         await self._server.stop()
 
     async def restart(self) -> None:
+        """Drop every connection, and listen again on the same port."""
         await self.stop()
         await self.start()
 

@@ -1,4 +1,7 @@
-"""Home Assistant's WebSocket API: rising ids, calls side by side, and less for a plain user."""
+"""The virtual home's WebSocket API.
+
+As in Home Assistant, ids must rise, calls run side by side, and a plain user may do less.
+"""
 
 import asyncio
 from typing import Any
@@ -19,6 +22,8 @@ _OPEN_EVENTS = frozenset(
 
 
 class Client:
+    """Serves one WebSocket connection, from its sign-in to its last call."""
+
     def __init__(self, home: Household, socket: Socket) -> None:
         self._home = home
         self._socket = socket

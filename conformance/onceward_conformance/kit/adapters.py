@@ -1,4 +1,4 @@
-"""Checks of an adapter, in a real gateway, over a link that the kit breaks at the worst moments.
+"""`AdapterKit`, which checks an adapter in a real gateway, over a link that it breaks.
 
 Effects are counted at the author's stand-in for the provider, never in the gateway.
 """
@@ -76,6 +76,8 @@ class AdapterKit(Kit):
 
     @property
     def checks(self) -> Mapping[str, Callable[[], None]]:
+        """By name. Each opens a gateway and a peer of its own, and raises AssertionError."""
+
         def run(check: Callable[[_Trial], Awaitable[None]]) -> Callable[[], None]:
             return lambda: anyio.run(self._run, check)
 
@@ -119,6 +121,8 @@ class AdapterKit(Kit):
 
 
 class _Trial:
+    """One check's gateway, adapter, peer and breakable link."""
+
     def __init__(
         self, host: Host, adapter: Adapter[Any], peer: Peer, link: Proxy, request: Request
     ) -> None:
@@ -171,10 +175,12 @@ def _told(receipt: Receipt) -> str:
 
 
 async def once(trial: _Trial) -> None:
+    """One job reaches the peer exactly once."""
     await trial.recovers(0, "One job reached the peer more than once.")
 
 
 async def unknown_operation(trial: _Trial) -> None:
+    """The adapter refuses an operation that it does not know."""
     target = trial.host.providers["tried"].targets[trial.request.target.partition("/")[2]]
     try:
         trial.adapter.check(target, Operation("no_such.operation"))
@@ -215,6 +221,7 @@ async def cancelled(trial: _Trial) -> None:
 
 
 async def unreachable(trial: _Trial) -> None:
+    """A job that could not be sent is not kept and sent later."""
     trial.link.refusing = True
     trial.link.cut()
     receipt = await trial.send()

@@ -1,4 +1,4 @@
-"""What in an argument type would let a caller send anything, or any amount of it."""
+"""Inspects an argument type for what would let a caller send anything, or any amount of it."""
 
 import re
 from collections.abc import Iterator
@@ -34,6 +34,7 @@ def _parts(kind: inspect.Type) -> list[tuple[str, inspect.Type]]:
 
 
 def is_closed(kind: inspect.Type) -> bool:
+    """Whether the type names all that it takes, so that no unknown content fits."""
     if isinstance(kind, inspect.StructType):
         return kind.forbid_unknown_fields
     open_types = (inspect.TypedDictType, inspect.DataclassType, inspect.CustomType)
@@ -41,6 +42,7 @@ def is_closed(kind: inspect.Type) -> bool:
 
 
 def is_bounded(kind: inspect.Type) -> bool:
+    """Whether the type itself limits a value's size or range. Inner types are judged apart."""
     if isinstance(kind, (inspect.IntType, inspect.FloatType)):
         return (kind.ge, kind.gt) != (None, None) and (kind.le, kind.lt) != (None, None)
     if isinstance(kind, inspect.StrType) and kind.pattern:

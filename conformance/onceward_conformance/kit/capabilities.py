@@ -1,4 +1,7 @@
-"""Checks of a capability and its bindings. They are pure, so no provider is needed."""
+"""`CapabilityKit`, which checks a capability and its bindings.
+
+Both are pure, so no provider is needed.
+"""
 
 import gc
 import io
@@ -56,6 +59,7 @@ class CapabilityKit(Kit):
 
     @property
     def checks(self) -> Mapping[str, Callable[[], None]]:
+        """By name. Each raises AssertionError with what is wrong and how to mend it."""
         return {
             "threats": self._threats,
             "closed": self._closed,

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 
 class Proxy:
+    """Use it with `async with`. A client connects to `port` in place of `upstream_port`."""
+
     def __init__(self, upstream_port: int) -> None:
         self.upstream_port = upstream_port
         self.refusing = False

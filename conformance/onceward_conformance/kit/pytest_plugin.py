@@ -1,4 +1,7 @@
-"""pytest loads this wherever the gateway is installed, so it imports next to nothing."""
+"""The pytest plugin that turns a kit into one test per check.
+
+pytest loads it wherever the gateway is installed, so it imports next to nothing.
+"""
 
 import pytest
 
