@@ -1,4 +1,7 @@
-"""`python -m faults`. It runs in namespaces of its own: only loopback, and private mounts."""
+"""The command `python -m faults`.
+
+It runs in namespaces of its own, so it sees only loopback and its mounts are private.
+"""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""Deal the faults out to the households, run them, and judge what is left.
+"""The fault campaign: deals the faults out to the households, runs them and judges the result.
 
 The seed fixes the jobs and the order and parameters of the faults. Timing is the machine's.
 """
@@ -31,6 +31,8 @@ _TRIES_TO_BITE = 3
 
 @dataclass
 class Report:
+    """A campaign's counts. A fault has `struck` when tried, and `bit` when it was seen to work."""
+
     figures: Counter[str] = field(default_factory=Counter)
     struck: Counter[str] = field(default_factory=Counter)
     bit: Counter[str] = field(default_factory=Counter)
@@ -40,6 +42,8 @@ class Report:
 
 
 class Campaign:
+    """One run of these faults, with about `jobs` jobs spread among them."""
+
     def __init__(self, faults: Sequence[Fault], jobs: int, seed: int, without: str | None) -> None:
         self.report = Report()
         self._faults = random.Random(seed).sample(faults, len(faults))

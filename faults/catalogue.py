@@ -1,6 +1,7 @@
-"""The faults. Each strikes a household under load, and returns whether it was seen to bite.
+"""The faults that a campaign can cause.
 
-None cleans up after itself: `Household.recover` ends them all.
+Each strikes a household under load, and returns whether it was seen to bite: to hit the gateway as
+intended. None cleans up after itself, since `Household.recover` ends them all.
 """
 
 import time
@@ -52,6 +53,8 @@ async def kill_at_sync(house: Household, *, after: bool) -> bool:
 
 
 async def kill_in_call(house: Household) -> bool:
+    """The provider has acted, and the gateway dies before it hears so."""
+
     async def kill() -> None:
         house.gateway.kill()
 
@@ -179,6 +182,8 @@ async def provider_restart(house: Household) -> bool:
 
 
 async def provider_error(house: Household) -> bool:
+    """The provider acts, and then answers with an error."""
+
     async def fail() -> None:
         raise ActionError("home_assistant_error", "The device did not acknowledge")
 

@@ -1,4 +1,4 @@
-"""Many gateways and one Cloud on one Mosquitto, through a broker restart and new keys all round.
+"""The fleet campaign: many gateways on one broker, through its restart and new keys all round.
 
 Each step ends with one job for every gateway, whose effect is counted in that gateway's home.
 """
@@ -37,6 +37,8 @@ _JOBS_AT_ONCE = 40
 
 
 class Fleet:
+    """Takes the members through the steps, and times each one."""
+
     def __init__(self, broker: Any, cloud: ReferenceCloud, members: list[Member]) -> None:
         self.figures: dict[str, int] = {}
         self._broker = broker

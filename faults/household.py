@@ -1,4 +1,4 @@
-"""One gateway with everything around it: its machine, its home, its callers and the wires."""
+"""One gateway of the fault campaign, with its machine, its home, its callers and their wires."""
 
 import json
 import random
@@ -46,12 +46,16 @@ class World:
 
 @dataclass(frozen=True)
 class Wires:
+    """The proxies through which each of the gateway's connections can be held or cut."""
+
     provider: Proxy
     broker: Proxy
     http: Proxy
 
 
 class Household:
+    """What a fault strikes. It also gathers the evidence for the verdict."""
+
     def __init__(
         self,
         world: World,

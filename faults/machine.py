@@ -1,4 +1,4 @@
-"""The box that one gateway runs on: a small disk, a clock and a power supply, each of which fails.
+"""The box that one gateway runs on: a small disk, a clock and a power supply that can fail.
 
 All of it lies outside the product, in the kernel or in shim.c.
 """
@@ -18,6 +18,8 @@ _UNDO_HEAD = struct.Struct("3q")
 
 
 class Dials(ctypes.Structure):
+    """Memory shared with shim.c, through which faults are set and counted."""
+
     clock_offset_s: int
     syncs_to_fail: int
     steps_to_live: int
@@ -32,6 +34,7 @@ class Dials(ctypes.Structure):
 
 
 def build_shim(folder: Path) -> Path:
+    """Compile shim.c into `folder`, and return the library to preload."""
     library, source = folder / "shim.so", Path(__file__).with_name("shim.c")
     command = ["gcc", "-shared", "-fPIC", "-O2", "-Wall", "-o", str(library), str(source), "-ldl"]
     subprocess.run(command, check=True)
@@ -40,6 +43,7 @@ def build_shim(folder: Path) -> Path:
 
 @contextmanager
 def small_disk(folder: Path) -> Iterator[Path]:
+    """Mount a tmpfs at `folder` that is small enough to fill."""
     folder.mkdir()
     options = f"size={_DISK_MB}m,mode=700"
     subprocess.run(["mount", "-t", "tmpfs", "-o", options, "none", folder], check=True)
@@ -50,6 +54,8 @@ def small_disk(folder: Path) -> Iterator[Path]:
 
 
 class Machine:
+    """Fills the disk, turns the dials and cuts the power of a gateway run in `environment`."""
+
     def __init__(self, panel: Path, disk: Path, shim: Path) -> None:
         panel.mkdir()
         self.disk = disk

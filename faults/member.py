@@ -26,7 +26,7 @@ _OFFER_AGAIN_S = 5
 
 
 class Failed(Exception):
-    pass
+    """A gateway of the fleet broke a promise, or a step did not finish."""
 
 
 def new_login(folder: Path) -> SecretFile:
@@ -38,6 +38,8 @@ def new_login(folder: Path) -> SecretFile:
 
 
 class Member:
+    """Configures one gateway, sends it jobs, and checks its home's calls against them."""
+
     def __init__(
         self, login: BrokerSettings, cloud: Enrolled, home: VirtualHome, settings: dict[str, Any]
     ) -> None:

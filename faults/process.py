@@ -1,4 +1,7 @@
-"""One `onceward run` after another on the same data. A death that nobody caused is an error."""
+"""Starts and kills one `onceward run` after another on the same data.
+
+A death that the campaign did not cause is an error.
+"""
 
 import signal
 import subprocess
@@ -15,7 +18,7 @@ from onceward.runtime import control_socket
 
 
 class Crashed(Exception):
-    pass
+    """The gateway ended, or failed to recover, in a way that no fault explains."""
 
 
 async def until(condition: Callable[[], object], poll_s: float = 0.01) -> None:

@@ -1,6 +1,6 @@
 """`python -m faults.sabotage SAFEGUARD run ...`: the gateway, less one safeguard.
 
-A campaign that still passed would prove nothing. The product itself has no such switch.
+It shows that a campaign can fail. The product itself has no such switch.
 """
 
 import sys

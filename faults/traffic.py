@@ -34,6 +34,7 @@ _CLOUD_PATIENCE_S = 1.5
 
 
 def mark_of(call: Call) -> str:
+    """What tells this call's effect from every other job's."""
     return f"{call.entity_id} {call.data.get('message') or call.action.endswith('turn_on')}"
 
 
@@ -49,6 +50,8 @@ class Job:
 
 
 class Traffic:
+    """Makes jobs from a seed, sends and repeats them, and notes every receipt."""
+
     def __init__(
         self,
         seed: str,

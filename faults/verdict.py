@@ -1,4 +1,7 @@
-"""The promises, as a pure check of what the provider, the callers and the gateway's disk saw."""
+"""Judges a campaign by what the provider, the callers and the gateway's disk saw.
+
+It is a pure function of that evidence.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -18,6 +21,8 @@ PROMISES = (REPEATED, UNRECORDED, FORBIDDEN, UNANSWERED, DISHONEST, UNVERIFIED, 
 
 
 class Breach(NamedTuple):
+    """One case of a broken promise."""
+
     promise: str
     detail: str
 
@@ -49,6 +54,7 @@ class Evidence:
 
 
 def judge(seen: Evidence) -> Iterator[Breach]:
+    """Every breach that the effects and receipts show."""
     for mark in seen.effects.keys() - seen.marks.values():
         yield Breach(UNRECORDED, f"no job asked for {mark}")
     for job, mark in seen.marks.items():
