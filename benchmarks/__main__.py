@@ -1,4 +1,8 @@
-"""Run the rows that are named, or all of them, and print their tables as Markdown."""
+"""The command `python -m benchmarks`, which `make bench` runs beside the real peers.
+
+It runs the rows that are named, or all of them, and prints their tables as Markdown. A row is one
+function of `speed` or `size`.
+"""
 
 import os
 import platform

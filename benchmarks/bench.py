@@ -1,4 +1,7 @@
-"""What every row has to work with."""
+"""What the benchmarks share: the peers, a scratch folder, and the results so far.
+
+The subjects of a comparison take turns, so that the machine's drift favours none.
+"""
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -19,6 +22,8 @@ IN_FLIGHT = len(SWITCHES)
 
 @dataclass
 class Bench:
+    """Handed to each row, which adds its `verdicts` and `details`."""
+
     home: Home
     cloud: ReferenceCloud
     folder: Path

@@ -1,7 +1,7 @@
-"""The yardstick: MQTT in, a Home Assistant call, MQTT out. It checks nothing and stores nothing.
+"""The plain bridge that the gateway is compared with: MQTT in, a Home Assistant call, MQTT out.
 
-It uses what was found fastest with these libraries: a bare transport for each call in flight,
-no client around it, and no Nagle delay.
+It checks nothing and stores nothing. It uses what was found fastest with these libraries: a bare
+transport for each call in flight, no client around it, and no Nagle delay.
 """
 
 import asyncio

@@ -1,4 +1,7 @@
-"""A figure is a median with its spread. A ratio is taken round by round, between neighbours."""
+"""Measurements, their targets, and the Markdown tables that show them.
+
+A figure is a median with its spread. A ratio is taken round by round, between neighbours.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,6 +12,8 @@ from benchmarks.load import Run
 
 
 class Figure(list[float]):
+    """One measure's value in each round. It formats as `median (lowest to highest)`."""
+
     @property
     def median(self) -> float:
         return median(self)
@@ -37,6 +42,8 @@ class Samples(defaultdict[str, Figure]):
 
 @dataclass(frozen=True)
 class Verdict:
+    """A figure against its target: one line of the table of targets."""
+
     measure: str
     target: str
     figure: str

@@ -1,4 +1,4 @@
-"""Data folders that are as full as years of use would make them."""
+"""Fills a data folder with as many jobs and grants as years of use would."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -48,6 +48,8 @@ def ledger_length(data: Path) -> int:
 
 
 async def store_grants(config: Path, count: int) -> None:
+    """Put `count` grants of other callers in a stopped gateway's database."""
+
     def store(tx: Transaction) -> None:
         for who, target in _others(count):
             grant = Grant(who=who, capability=POWER, targets=(target,))
@@ -59,6 +61,7 @@ async def store_grants(config: Path, count: int) -> None:
 
 
 def file_grants(count: int) -> str:
+    """The same grants as `store_grants` makes, as tables for the configuration file."""
     return "".join(grant_table([target], who) for who, target in _others(count))
 
 

@@ -1,4 +1,4 @@
-"""The gateway as it is installed and run, with default settings, behind the reference Cloud.
+"""The measured path through the gateway, with default settings, behind the reference Cloud.
 
 A real Cloud does not share the gateway's processor. So offers are signed before the clock starts,
 and receipts are acknowledged at once and given the Cloud's full checks after it has stopped.
@@ -63,6 +63,8 @@ class Installation:
 
 
 class Governed(Route):
+    """The route through a running gateway: a signed offer in, a signed receipt out."""
+
     def __init__(self, installation: Installation, meter: Meter, start_s: float) -> None:
         super().__init__(installation.home, meter)
         self.start_s = start_s

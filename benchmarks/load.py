@@ -1,6 +1,7 @@
-"""One closed loop drives every path: send a job, get its reply, acknowledge that, send the next.
+"""The load generator, which is the same for every path that is measured.
 
-A run counts only if Home Assistant saw exactly one effect for each job.
+Each lane sends a job, gets its reply, acknowledges that, and sends the next. A run counts only if
+Home Assistant saw exactly one effect for each job.
 """
 
 import asyncio
@@ -22,6 +23,8 @@ class Unsound(Exception):
 
 @dataclass(frozen=True)
 class Run:
+    """What one batch of jobs measured."""
+
     jobs_per_s: float
     median_ms: float
     cpu_ms: float

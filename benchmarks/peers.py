@@ -1,4 +1,4 @@
-"""The real Home Assistant and Mosquitto that tests/lab/start.sh has started."""
+"""The addresses of the real Home Assistant and Mosquitto, and a client for the former."""
 
 import json
 from pathlib import Path
@@ -16,7 +16,7 @@ PATIENCE_S = 120
 
 
 class Home:
-    """It has the switchboard of tests/benchmarks/lab."""
+    """The lab's Home Assistant, whose switchboard (tests/benchmarks/lab) counts the calls."""
 
     def __init__(self, lab: Path, client: httpx.AsyncClient) -> None:
         self.token: str = json.loads((lab / "tokens.json").read_text())["owner"]

@@ -1,4 +1,4 @@
-"""A measured program runs in a process of its own, and the kernel says what it used."""
+"""Runs a measured program in a process of its own, and reads from the kernel what it used."""
 
 import os
 import subprocess
@@ -12,6 +12,8 @@ import anyio
 
 @dataclass(frozen=True)
 class Meter:
+    """One process's processor time, disk writes and memory so far."""
+
     pid: int
 
     @property

@@ -1,4 +1,4 @@
-"""Rows on size: a long ledger, many grants, many entities and a long run."""
+"""The benchmarks of size: a long ledger, many grants, many entities and a long run."""
 
 import time
 
@@ -16,6 +16,7 @@ _EMPTY = "Empty"
 
 
 async def full(bench: Bench) -> None:
+    """Gateways with a million jobs or ten thousand grants, against an empty one."""
     jobs, grants = bench.scaled(1_000_000), bench.scaled(10_000)
     long_ledger, stored = bench.install(), bench.install()
     async with long_ledger.running() as route:

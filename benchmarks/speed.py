@@ -1,4 +1,4 @@
-"""Rows on speed: against ungoverned paths, on a slow disk, and beside a stalled provider."""
+"""The benchmarks of speed: against ungoverned paths, on a slow disk, beside a stalled provider."""
 
 import json
 import subprocess
@@ -25,6 +25,7 @@ _SLOW_SYNC_US = 20_000
 
 
 async def paths(bench: Bench) -> None:
+    """The gateway on each transport, against the bridge and Home Assistant's automation."""
     subjects: dict[str, Subject] = {
         _SOCKET: bench.install("websocket").running,
         _BRIDGE: partial(by_bridge, bench.home, bench.folder),
@@ -76,6 +77,7 @@ async def profile(bench: Bench) -> None:
 
 
 async def start(bench: Bench) -> None:
+    """How long until the Cloud can make an offer, and how long `--help` takes."""
     installation, samples = bench.install("rest"), Samples()
     for _ in range(1 + bench.rounds):
         async with installation.running() as route:
@@ -92,6 +94,7 @@ async def start(bench: Bench) -> None:
 
 
 async def disk(bench: Bench) -> None:
+    """Throughput when every sync takes 20 ms more, and how many syncs a job needs."""
     installation, samples = bench.install("rest"), Samples()
     machine = Machine(bench.folder / "panel", installation.data, build_shim(bench.folder))
     machine.dials.sync_delay_us = _SLOW_SYNC_US

@@ -1,4 +1,4 @@
-"""The two paths with no governance: the plain bridge, and Home Assistant's own automation."""
+"""The two paths that check and store nothing: the bridge, and a Home Assistant automation."""
 
 import sys
 import uuid
