@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.lab import Lab
+from tests.support.shared import Shared
 
 settings.register_profile(
     "seeded",
@@ -23,11 +24,7 @@ def anyio_backend():
 
 @pytest.fixture(scope="session")
 def shared():
-    """The folder of outside test files, beside the checkout."""
-    folder = Path(__file__).resolve().parents[2] / "shared"
-    if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("../shared is absent")
-    return folder
+    return Shared()
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,13 @@
 import pytest
 
 from tests.cloudlink.bench import benched
-from tests.cloudlink.schemas import published
+from tests.cloudlink.schemas import CONTRACT
 
 
 @pytest.fixture(scope="session")
-def schemas():
-    return published()
+def contract_schemas(shared):
+    """For a test whose whole point is the contract's Schemas."""
+    return shared / CONTRACT
 
 
 @pytest.fixture

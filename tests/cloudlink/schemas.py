@@ -1,7 +1,7 @@
 """The published JSON Schemas, as a judge that shares no code with the gateway."""
 
 import json
-import os
+import warnings
 from contextlib import asynccontextmanager
 from functools import cache
 from pathlib import Path
@@ -10,37 +10,36 @@ from jsonschema import Draft202012Validator
 from referencing import Registry, Resource
 
 from onceward_conformance import ReferenceCloud
+from tests.support.shared import Shared, absence
 
 ROOT = Path(__file__).resolve().parents[2]
-EXTENSION = ROOT / "docs/schemas/capability-control.v1.schema.json"
-
-
-class Schemas:
-    def __init__(self, contract):
-        documents = [json.loads(path.read_text()) for path in contract.glob("schemas/*/*/*.json")]
-        registry = Registry().with_resources(
-            (each["$id"], Resource.from_contents(each)) for each in documents
-        )
-        self.extension = Draft202012Validator(json.loads(EXTENSION.read_text()))
-        self.by_kind = {
-            each["$id"].removesuffix(".schema.json"): Draft202012Validator(each, registry=registry)
-            for each in documents
-        }
-
-    def check(self, message):
-        kind = message["message_kind"]
-        if kind.startswith("capability-"):
-            self.extension.validate(message)
-        elif self.by_kind:
-            self.by_kind[kind.replace("heartbeat-ack", "heartbeat")].validate(message)
+EXTENSION = Draft202012Validator(
+    json.loads((ROOT / "docs/schemas/capability-control.v1.schema.json").read_text())
+)
+CONTRACT = "contract/schemas"
 
 
 @cache
-def published():
-    """The contract's Schemas if they are there, and the extension's own in any case."""
-    schemas = Schemas(ROOT.parent / "shared/contract")
-    assert schemas.by_kind or os.environ.get("CI") != "true", "../shared is absent"
-    return schemas
+def _published():
+    documents = [json.loads(path.read_text()) for path in (Shared() / CONTRACT).glob("*/*/*.json")]
+    registry = Registry().with_resources(
+        (each["$id"], Resource.from_contents(each)) for each in documents
+    )
+    return {
+        each["$id"].removesuffix(".schema.json"): Draft202012Validator(each, registry=registry)
+        for each in documents
+    }
+
+
+def check(message):
+    """The message must fit its Schema. If that is absent, pytest's summary says so."""
+    kind = message["message_kind"]
+    if kind.startswith("capability-"):
+        EXTENSION.validate(message)
+    elif reason := absence(CONTRACT):
+        warnings.warn(f"Skipped the check of messages against Schemas: {reason}", stacklevel=1)
+    else:
+        _published()[kind.replace("heartbeat-ack", "heartbeat")].validate(message)
 
 
 class _Witness(ReferenceCloud):
@@ -59,4 +58,4 @@ async def checked_cloud(broker, **options):
     async with _Witness(broker, **options) as cloud:
         yield cloud
     for payload in cloud.uplinks:
-        published().check(json.loads(payload))
+        check(json.loads(payload))

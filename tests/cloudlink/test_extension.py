@@ -10,6 +10,7 @@ from msgspec import Meta
 from onceward import Arguments, Binding, Capability, Operation, Request, hookimpl
 from onceward_conformance import VirtualHome
 from tests.cloudlink.bench import GRANT, LAMP, command
+from tests.cloudlink.schemas import EXTENSION
 from tests.support.memory import target
 from tests.support.processes import ONCEWARD
 from tests.support.waiting import until
@@ -51,7 +52,7 @@ def covered(bench):
     return bench
 
 
-async def test_a_listed_capability_runs_once_under_the_same_rules(covered, schemas):
+async def test_a_listed_capability_runs_once_under_the_same_rules(covered):
     gateway = covered.gateway
     async with covered.running(ready=(BLIND,), offer_capabilities=[COVER]):
 
@@ -70,8 +71,8 @@ async def test_a_listed_capability_runs_once_under_the_same_rules(covered, schem
         assert await covered.code(unlisted) == "CAPABILITY_DENIED"
     assert covered.home.calls == [("cover.blind", {"to": 50})]
     for sent in covered.seen("capability-action-offer"):
-        schemas.extension.validate(sent)
-    assert not schemas.extension.is_valid({**sent, "service": "restart"})
+        EXTENSION.validate(sent)
+    assert not EXTENSION.is_valid({**sent, "service": "restart"})
 
 
 async def test_it_is_off_by_default_and_aethers_channel_stays_power_only(covered):

@@ -12,6 +12,7 @@ from onceward_plugins.cloudlink.wire.integration import EXTENSION, TOPOLOGY_SCHE
 from onceward_plugins.cloudlink.wire.messages import MANIFEST, TOPOLOGY, typed
 from onceward_plugins.cloudlink.wire.session import opening
 from onceward_plugins.cloudlink.wire.signing import Signer, key_bytes, signed_uplink
+from tests.cloudlink import schemas
 
 pytestmark = pytest.mark.anyio
 
@@ -19,13 +20,13 @@ pytestmark = pytest.mark.anyio
 class Edge:
     """A gateway that sends whatever it is told to."""
 
-    def __init__(self, folder, schemas):
+    def __init__(self, folder):
         self.cloud = ReferenceCloud("mqtt://127.0.0.1:1")
         self.gateway = self.cloud.enrol()
         self.gateway.table(folder)
         self.signer = Signer("gateway-1", key_bytes((folder / "gateway.key").read_text().strip()))
         self.cloud.relay = lambda _topic, payload, _carry: self.answers.append(payload)
-        self.answers, self.schemas = [], schemas
+        self.answers = []
 
     def send(self, members):
         """The answer, or the code that the Cloud kept to itself."""
@@ -36,7 +37,7 @@ class Edge:
             assert not self.answers
             return refusal.code
         answer = json.loads(self.answers[0])
-        self.schemas.check(answer)
+        schemas.check(answer)
         return answer
 
     def request(self, nonce="A"):
@@ -101,8 +102,8 @@ class Edge:
 
 
 @pytest.fixture
-async def edge(tmp_path, schemas):
-    return Edge(tmp_path, schemas)
+async def edge(tmp_path):
+    return Edge(tmp_path)
 
 
 async def test_it_holds_one_live_challenge_and_answers_four_requests_a_minute(edge):

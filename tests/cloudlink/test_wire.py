@@ -15,6 +15,7 @@ from onceward_plugins.cloudlink.wire.control import INTEGRATION_CONTROL, POWER
 from onceward_plugins.cloudlink.wire.fields import convert
 from onceward_plugins.cloudlink.wire.messages import typed
 from onceward_plugins.cloudlink.wire.session import Binding
+from tests.cloudlink import schemas
 
 ID = "33333333-3333-4333-8333-333333333333"
 SIGNER = signing.Signer("cloud", bytes(32))
@@ -84,10 +85,9 @@ def test_json_parses_to_its_value_or_is_refused(value, noise, at):
         assert strict.parse(raw[:at] + noise + raw[at:]) == json.loads(raw[:at] + noise + raw[at:])
 
 
+@pytest.mark.usefixtures("contract_schemas")
 @given(st.data(), values)
-def test_a_changed_offer_never_verifies_and_is_decoded_only_if_it_fits_the_schema(
-    schemas, data, value
-):
+def test_a_changed_offer_never_verifies_and_is_decoded_only_if_it_fits_the_schema(data, value):
     members = offer()
     options = list(places(members))
     parent, name = options[data.draw(st.integers(0, len(options) - 1))]
