@@ -2,8 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Every folder of tests that has interop tests gets peers of its own.
 SUITES ?= $(sort $(shell grep -rl --include='*.py' 'mark\.interop' tests | cut -d/ -f2))
+# An interop test mostly waits, so more labs run side by side than there are cores.
+LABS ?= 4
+# Tests start hundreds of processes, and without bytecode each compiles all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint lab interop installs versions image faults bench
+.PHONY: demo test lint lab interop release installs versions image faults bench
 
 demo: .venv/runnable
 	$(BIN)/onceward demo --once
@@ -15,7 +19,8 @@ demo: .venv/runnable
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --editable '.[dev]'
 	touch .venv/runnable $@
 
 test: .venv/installed
@@ -27,16 +32,21 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-lab:
+lab: .venv/installed
 	tests/lab/install.sh
 
-interop: .venv/installed lab
-	set -e; for suite in $(SUITES); do echo "== $$suite"; tests/lab/run.sh $$suite; done
+interop: lab
+	@$(MAKE) --no-print-directory --jobs $(LABS) --output-sync --keep-going $(SUITES:%=suite-%)
+
+suite-%:
+	tests/lab/run.sh $* --durations 3
 
 SEED ?= 1
-faults: .venv/installed lab
+faults: lab
 	$(BIN)/python -m faults campaign --seed $(SEED)
 	$(BIN)/python -m faults fleet
+
+release: installs versions
 
 installs versions: .venv/installed
 	tests/release/$@.sh
@@ -45,6 +55,6 @@ image:
 	tests/release/image.sh
 
 # BENCH takes rows and options, such as BENCH='paths --rounds 9'.
-bench: .venv/installed lab
+bench: lab
 	OVERLAY=tests/benchmarks/lab tests/lab/start.sh $(BIN)/python -m benchmarks $(BENCH)
 	$(if $(BENCH),,$(BIN)/python -m benchmarks.copresence)

@@ -1,9 +1,11 @@
 # Build the gateway and the examples, and install the wheels together in a fresh environment.
-EXAMPLES=${LAB_HOME:-$HOME/.cache/onceward-lab}/examples
-export EXAMPLES
+export EXAMPLES=$PWD/.venv/examples
 rm -rf "$EXAMPLES"
-python3 -m venv "$EXAMPLES/env"
-(cd "$EXAMPLES" && for kind in capability adapter; do "$OLDPWD/.venv/bin/onceward" new-plugin "new-$kind" --kind $kind; done) >/dev/null
-"$EXAMPLES/env/bin/pip" wheel --quiet --no-deps --wheel-dir "$EXAMPLES/wheels" \
-  . examples/cover examples/relay "$EXAMPLES"/new-*
-"$EXAMPLES/env/bin/pip" install --quiet "$EXAMPLES"/wheels/*.whl pytest
+uv venv --python .venv/bin/python "$EXAMPLES/env"
+for kind in capability adapter; do
+  env --chdir "$EXAMPLES" "$PWD/.venv/bin/onceward" new-plugin "new-$kind" --kind $kind >/dev/null
+done
+for project in . examples/cover examples/relay "$EXAMPLES"/new-*; do
+  uv build --wheel --python .venv/bin/python --out-dir "$EXAMPLES/wheels" "$project"
+done
+uv pip install --python "$EXAMPLES/env" "$EXAMPLES"/wheels/*.whl pytest

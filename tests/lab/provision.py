@@ -98,7 +98,7 @@ async def main(out):
             out.touch(0o600)
             out.write_text(json.dumps({"owner": owner, "plain": await long_lived(http, "plain")}))
         have = {e["domain"] for e in await command(http, owner, type="config_entries/get")}
-        if "zwave_js" not in have:
+        if "zwave_js" not in have and out.with_name("zwave.pid").exists():
             await wait_port(3000)
             await add_entry(http, owner, "zwave_js", {"url": "ws://127.0.0.1:3000"})
         if "mqtt" not in have:

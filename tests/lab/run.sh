@@ -1,9 +1,9 @@
 #!/bin/bash
 # run.sh SUITE [PYTEST ARGS]: run the interop tests of tests/SUITE against fresh real peers.
 # tests/SUITE/lab/ is laid over Home Assistant's configuration. tests/SUITE/prepare.sh is sourced
-# first, while there is still a network, and may export variables for the tests.
-set -euo pipefail
-cd "$(dirname "$(readlink -f "$0")")/../.."
+# first, while there is still a network. It may export PEERS, and variables for the tests.
+source "$(dirname "$(readlink -f "$0")")/common.sh"
+cd "$LAB/../.."
 suite=tests/$1
 shift
 if [ -f "$suite/prepare.sh" ]; then source "$suite/prepare.sh"; fi

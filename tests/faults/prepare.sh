@@ -1,0 +1,2 @@
+# The campaigns start their own brokers and homes.
+export PEERS=

@@ -1,0 +1,2 @@
+# Schemathesis needs only the private network.
+export PEERS=
