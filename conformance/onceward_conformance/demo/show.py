@@ -12,7 +12,7 @@ import anyio
 import click
 
 from onceward import OncewardError
-from onceward_conformance.demo.stage import Stage, staged
+from onceward_conformance.demo.running import RunningDemo, running_demo
 from onceward_conformance.demo.tour import tour
 
 _PATIENCE_S = 90
@@ -28,15 +28,15 @@ async def show(once: bool, listen: str) -> None:
         # From the first moment: a demo that just died would leave its gateway running.
         for each in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(each, running.cancel)
-        async with staged(Path(folder), listen) as stage:
-            await _print_tour(stage)
+        async with running_demo(Path(folder), listen) as demo:
+            await _print_tour(demo)
             if once:
                 click.echo("\nRun it without --once to open the console.")
                 return
-            # It needs the extra `demo`, which the stage has asked for by now.
+            # It needs the extra `demo`, which the broker has asked for by now.
             from onceward_conformance.demo.invitation import invite
 
-            await invite(stage)
+            await invite(demo)
             patience.deadline = float("inf")
             await anyio.sleep_forever()
     if patience.cancelled_caught:
@@ -45,10 +45,10 @@ async def show(once: bool, listen: str) -> None:
         raise click.Abort
 
 
-async def _print_tour(stage: Stage) -> None:
+async def _print_tour(demo: RunningDemo) -> None:
     click.echo("Reference Cloud -> MQTT broker -> gateway -> virtual home, over real sockets.\n")
     click.secho(_ROW.format("OFFER", "ANSWER", "CALLS AT THE HOME"), bold=True)
-    async for scene in tour(stage):
+    async for scene in tour(demo):
         click.echo(_ROW.format(scene.offer, scene.answer, scene.calls))
         if not scene.as_promised:
             raise OncewardError("That is not what the gateway promises. Please report it.")

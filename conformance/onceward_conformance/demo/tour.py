@@ -10,7 +10,7 @@ import anyio
 import anyio.to_thread
 
 from onceward import ask
-from onceward_conformance.demo.stage import FAN, LAMP, PLUG, Stage
+from onceward_conformance.demo.running import FAN, LAMP, PLUG, RunningDemo
 
 
 class Scene(NamedTuple):
@@ -22,8 +22,8 @@ class Scene(NamedTuple):
     as_promised: bool
 
 
-async def tour(stage: Stage) -> AsyncIterator[Scene]:
-    cloud, home = stage.cloud, stage.home
+async def tour(demo: RunningDemo) -> AsyncIterator[Scene]:
+    cloud, home = demo.cloud, demo.home
     counted = 0
 
     def scene(offer: str, answer: str, promised: str, promised_calls: int) -> Scene:
@@ -42,7 +42,7 @@ async def tour(stage: Stage) -> AsyncIterator[Scene]:
     yield scene("The same offer, replayed", answer, "provider-accepted", 0)
 
     cloud.send(cloud.power(LAMP, False), forged=True)
-    while not (refused := await _refusal_codes(stage)):
+    while not (refused := await _refusal_codes(demo)):
         await anyio.sleep(0.02)
     yield scene("Forged", f"refused {refused}, no receipt", "refused AUTHENTICATION_INVALID", 0)
 
@@ -55,9 +55,9 @@ async def tour(stage: Stage) -> AsyncIterator[Scene]:
     fan, home.fault = cloud.power(FAN, True), "stall"
     cloud.send(fan)
     await _until(lambda: home.count() > counted)
-    await stage.kill_gateway()
+    await demo.kill_gateway()
     home.fault = None
-    await stage.start_gateway()
+    await demo.start_gateway()
     yield scene("Crash: kill -9 in mid-call", _told(await cloud.receipt(fan)), "unknown", 1)
 
     repeats = cloud._repeats
@@ -70,8 +70,8 @@ def _told(receipt: Any) -> str:
     return f"{receipt.stage} {receipt.failure_code or ''}".strip()
 
 
-async def _refusal_codes(stage: Stage) -> str:
-    status = await anyio.to_thread.run_sync(ask, stage.config, "cloudlink.status", dict[str, Any])
+async def _refusal_codes(demo: RunningDemo) -> str:
+    status = await anyio.to_thread.run_sync(ask, demo.config, "cloudlink.status", dict[str, Any])
     return " ".join(status["refused"])
 
 

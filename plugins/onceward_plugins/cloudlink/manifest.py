@@ -19,7 +19,7 @@ _STREAM = "manifest"
 _SYSTEMS = {"Darwin": "macos", "FreeBSD": "freebsd", "Windows": "windows"}
 
 
-class Declarer:
+class ManifestSender:
     """Tells the Cloud, within one session, what the gateway speaks."""
 
     def __init__(self, session: Session) -> None:

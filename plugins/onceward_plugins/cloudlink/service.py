@@ -26,7 +26,7 @@ from onceward_adapters.mqtt import probe as probe_broker
 from onceward_plugins.cloudlink import diagnosis, mirror, spool
 from onceward_plugins.cloudlink.exposure import Exposure
 from onceward_plugins.cloudlink.link import Link
-from onceward_plugins.cloudlink.manifest import Declarer
+from onceward_plugins.cloudlink.manifest import ManifestSender
 from onceward_plugins.cloudlink.mirror import Mirror
 from onceward_plugins.cloudlink.offers import Offers
 from onceward_plugins.cloudlink.outbox import Outbox
@@ -156,10 +156,10 @@ class CloudLink(Service[CloudSettings]):
 
     async def _serve(self, session: Session) -> None:
         """The manifest comes first: until the Cloud has it, it drops everything else."""
-        declarer = Declarer(session)
+        manifest = ManifestSender(session)
         async with anyio.create_task_group() as tasks:
             extensions, capabilities = self._declared(set())
-            while await declarer.declare(extensions, capabilities):
+            while await manifest.declare(extensions, capabilities):
                 if self._link.state != "connected":
                     self._link.report("connected")
                     tasks.start_soon(self._outbox.serve, session)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 
 from onceward import Grant, GrantSet, Host, Provider, Transaction
-from onceward_plugins.events.routes import Own, Route
+from onceward_plugins.events.routes import OwnEntity, Route
 from onceward_plugins.events.settings import DeviceSettings
 
 _PREFIX = "route:"
@@ -100,7 +100,7 @@ def _grant_set(device: str, event: str, route: Route, targets: tuple[str, ...]) 
 
 
 def _choose(
-    home: Provider, sender: Sender | None, own: Own, held: tuple[str, ...]
+    home: Provider, sender: Sender | None, own: OwnEntity, held: tuple[str, ...]
 ) -> tuple[str, ...]:
     if not (sender and home.loaded):
         return tuple(each for each in held if each.startswith(f"{home.name}/#"))
@@ -109,7 +109,7 @@ def _choose(
     return tuple(sorted(found, key=lambda each: each not in held)[:1])
 
 
-def _fitting(home: Provider, mac: str, own: Own) -> list[str]:
+def _fitting(home: Provider, mac: str, own: OwnEntity) -> list[str]:
     """The stable identities that fit, in the order of their names."""
     fitting = [
         (name, f"{home.name}/#{target.id}")

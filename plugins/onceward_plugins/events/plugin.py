@@ -38,7 +38,7 @@ class Message(Struct, frozen=True):
     sender: Sender
 
 
-class Listed(Struct, frozen=True, kw_only=True):
+class RouteView(Struct, frozen=True, kw_only=True):
     """One row of `onceward events routes`."""
 
     device: str
@@ -186,10 +186,10 @@ class Events(Service[EventsSettings]):
                 detail = f"{event} has no target: {home.name} has no {route.own} at {sender.mac}."
                 yield Finding("warning", subject, detail, ADVICE["EVENT_NO_TARGET"])
 
-    async def _routes(self) -> list[Listed]:
+    async def _routes(self) -> list[RouteView]:
         await self._meet_devices()
         return [
-            Listed(
+            RouteView(
                 device=device,
                 event=event,
                 capability=route.capability_id,

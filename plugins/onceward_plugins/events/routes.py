@@ -31,7 +31,7 @@ Written = Annotated[
 ]
 
 
-class Own(Settings, frozen=True, kw_only=True):
+class OwnEntity(Settings, frozen=True, kw_only=True):
     """Picks one of the entities that Home Assistant files under the device's MAC."""
 
     kind: Short
@@ -47,7 +47,7 @@ class Route(Settings, frozen=True, kw_only=True):
     fire: Fired | None = None
     capability: Short | None = None
     target: Written | None = None
-    own: Own | None = None
+    own: OwnEntity | None = None
     arguments: dict[FieldName, Any] = {}
     fields: Annotated[dict[FieldName, Field], Meta(max_length=16)] = {}
     rate: Rate = Rate(30, 60)

@@ -9,7 +9,15 @@ from typing import Any
 from onceward import Capability, Finding, Host, Service, Transaction, hookimpl
 from onceward_plugins.http import Web
 from onceward_plugins.identity import feeds, pages, people, schema
-from onceward_plugins.identity.api import access, chores, live, past, pruning, records, registering
+from onceward_plugins.identity.api import (
+    access,
+    chores,
+    dashboard,
+    history,
+    pruning,
+    records,
+    registering,
+)
 from onceward_plugins.identity.household import Household
 from onceward_plugins.identity.settings import IdentitySettings
 
@@ -18,10 +26,10 @@ onceward_api = 1
 _FIXED = ("adapter", "mqtt_adapter", "frigate_events_topic", "weather_topic")
 _ROUTES = (
     registering.Registering,
-    live.Live,
+    dashboard.Dashboard,
     records.People,
     pruning.Pruning,
-    past.Past,
+    history.History,
     access.Access,
     chores.Chores,
 )

@@ -138,8 +138,8 @@ class Trackers:
         return []
 
     def _device(self, identifier: Identifier) -> Target | None:
-        pinned = identifier.stable_id
-        return self.provider.find(f"#{pinned}" if pinned else identifier.entity_id)
+        stable_id = identifier.stable_id
+        return self.provider.find(f"#{stable_id}" if stable_id else identifier.entity_id)
 
     def _trusts(self, target: Target) -> bool:
         platforms = self.settings.trusted_platforms

@@ -13,7 +13,7 @@ from onceward import Host, Receipt, Refusal, Request, Source, Stage, Transaction
 from onceward_plugins.passes import store
 from onceward_plugins.passes.derivation import door_code
 from onceward_plugins.passes.locks import Locks
-from onceward_plugins.passes.model import CLEAR_CODE, CODE_CALLER, SET_CODE, Code, Named, Pass
+from onceward_plugins.passes.model import CLEAR_CODE, CODE_CALLER, SET_CODE, Code, NamedTarget, Pass
 from onceward_plugins.passes.states import (
     HOLDING,
     LEAVING,
@@ -92,7 +92,7 @@ class Codes:
             return each.caller
         return "" if seen == "differs" else each.caller
 
-    async def clear_stray(self, lock: Named, slot: int, by: str) -> Receipt:
+    async def clear_stray(self, lock: NamedTarget, slot: int, by: str) -> Receipt:
         """Clear a reserved slot that no pass holds. Only the owner's word leads here."""
         if slot not in self._locks.slots(lock.identity):
             raise Refusal("SLOT_NOT_FOUND", f"Slot {slot} of {lock.name} is not reserved.")
@@ -224,7 +224,7 @@ class Codes:
 
 
 def _request(
-    lock: Named, capability: str, behalf: str, context: bytes | None, **arguments: object
+    lock: NamedTarget, capability: str, behalf: str, context: bytes | None, **arguments: object
 ) -> Request:
     # The id is random: a counter would repeat itself after a restore.
     return Request(

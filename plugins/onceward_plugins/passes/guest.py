@@ -13,7 +13,7 @@ from onceward import Request, Stage
 from onceward_plugins.http import Call, HttpError, Page
 from onceward_plugins.passes.derivation import pass_of
 from onceward_plugins.passes.locks import look_up, title_of
-from onceward_plugins.passes.model import POWER, Named, Pass, caller_of
+from onceward_plugins.passes.model import POWER, NamedTarget, Pass, caller_of
 from onceward_plugins.passes.parts import Parts
 
 _MAX_BODY_BYTES = 1024
@@ -124,7 +124,7 @@ class GuestPage:
             raise HttpError(403, "PASS_ENDED", "This pass has ended. Ask your host for a new one.")
         return each
 
-    def _switch(self, named: Named, *, observed: bool) -> Switch:
+    def _switch(self, named: NamedTarget, *, observed: bool) -> Switch:
         title, found = title_of(self._host, named), look_up(self._host, named.identity)
         if not (observed and found and found[0].ready):
             return Switch(title, False, None)

@@ -13,7 +13,7 @@ from onceward_plugins.passes import orders, store
 from onceward_plugins.passes.codes import Codes
 from onceward_plugins.passes.derivation import door_code, is_obvious, new_id
 from onceward_plugins.passes.locks import Locks, look_up
-from onceward_plugins.passes.model import Code, Named, Pass, most_at_once
+from onceward_plugins.passes.model import Code, NamedTarget, Pass, most_at_once
 from onceward_plugins.passes.scheduler import CodeScheduler
 from onceward_plugins.passes.states import MAX_CLEARS, OPEN
 from onceward_plugins.passes.switches import named_switch
@@ -138,7 +138,7 @@ class Issuer:
 
         await self._host.erase(work)
 
-    async def reserved_lock(self, name: str) -> Named:
+    async def reserved_lock(self, name: str) -> NamedTarget:
         await self._locks.resolve()
         for lock in self._locks.reserved:
             if name in (lock.name, lock.identity):
@@ -178,7 +178,7 @@ class Issuer:
             ends_at_ms=ends_at_ms,
         )
 
-    async def _fresh_id(self, locks: list[Named], code_length: int) -> str:
+    async def _fresh_id(self, locks: list[NamedTarget], code_length: int) -> str:
         """An id whose code is not obvious, and that no other pass or slot is known to have."""
         others = await self._host.read(self._passes.with_open_codes)
         taken = {self._codes.digits(each) for each in others}

@@ -10,7 +10,7 @@ from typing import Any
 
 from onceward import Grant, GrantSet, Host, Plan, Provider, Refusal, Target, Transaction
 from onceward_plugins.passes import store
-from onceward_plugins.passes.model import CLEAR_CODE, CODE_CALLER, Named
+from onceward_plugins.passes.model import CLEAR_CODE, CODE_CALLER, NamedTarget
 from onceward_plugins.passes.settings import PassSettings
 from onceward_plugins.passes.states import Reading
 
@@ -29,7 +29,7 @@ def identity_of(provider: Provider, target: Target) -> str:
     return f"{provider.name}/#{target.id}"
 
 
-def title_of(host: Host, named: Named) -> str:
+def title_of(host: Host, named: NamedTarget) -> str:
     found = look_up(host, named.identity)
     return found[1].title if found else named.name
 
@@ -40,7 +40,7 @@ class Locks:
     def __init__(self, host: Host, settings: Callable[[], PassSettings]) -> None:
         self._host = host
         self._settings = settings
-        self.reserved: dict[Named, tuple[int, ...]] = {}
+        self.reserved: dict[NamedTarget, tuple[int, ...]] = {}
         """The slots of each configured lock that resolves, as of the latest `resolve`."""
         self.surveys: dict[str, dict[int, Reading | None]] = {}
         """By lock: its reserved slots that no pass holds. None is a slot that the lock lacks."""
@@ -99,7 +99,7 @@ class Locks:
         """Find the device that each configured name is pinned to."""
         locks = self._settings().locks
 
-        def work(tx: Transaction) -> list[Named | str]:
+        def work(tx: Transaction) -> list[NamedTarget | str]:
             self.declare(tx)
             return [self._pinned(tx, lock.target) for lock in locks]
 
@@ -107,7 +107,7 @@ class Locks:
         self.reserved = {
             named: lock.slots
             for lock, named in zip(locks, found, strict=True)
-            if isinstance(named, Named)
+            if isinstance(named, NamedTarget)
         }
         self.unfit = {
             lock.target: fault
@@ -118,19 +118,21 @@ class Locks:
     def slots(self, identity: str) -> tuple[int, ...]:
         return next((s for lock, s in self.reserved.items() if lock.identity == identity), ())
 
-    def is_withdrawn(self, lock: Named) -> bool:
+    def is_withdrawn(self, lock: NamedTarget) -> bool:
         """Whether it has left the configuration, or its name now means another lock."""
         configured = {each.target for each in self._settings().locks}
         resolved = {each.name for each in self.reserved}
         return not self.slots(lock.identity) and configured <= resolved
 
-    def unusable(self, lock: Named) -> dict[int, Reading | None]:
+    def unusable(self, lock: NamedTarget) -> dict[int, Reading | None]:
         """The reserved slots that were last seen missing, or with a code of no pass."""
         survey = self.surveys.get(lock.identity, {})
         slots = self.slots(lock.identity)
         return {slot: seen for slot, seen in survey.items() if seen != "empty" and slot in slots}
 
-    async def read(self, lock: Named, slot: int, code: str | None, *, refresh: bool) -> Reading:
+    async def read(
+        self, lock: NamedTarget, slot: int, code: str | None, *, refresh: bool
+    ) -> Reading:
         """With `refresh` the lock itself is asked, which costs its battery a little."""
         provider, query = self._address(lock)
         answer: Any = Reading
@@ -139,12 +141,12 @@ class Locks:
         )
         return seen
 
-    async def read_all(self, lock: Named, code: str | None = None) -> dict[int, Reading]:
+    async def read_all(self, lock: NamedTarget, code: str | None = None) -> dict[int, Reading]:
         provider, query = self._address(lock)
         seen = await provider.read("lock_codes", dict[Any, Reading], lock=query, code=code)
         return {int(slot): reading for slot, reading in seen.items()}
 
-    async def survey(self, lock: Named, *, refresh: bool) -> None:
+    async def survey(self, lock: NamedTarget, *, refresh: bool) -> None:
         """Read the reserved slots. A lock may not have reported a slot until it is asked."""
         held = await self._host.read(lambda tx: store.holders(tx, lock.identity))
         try:
@@ -162,7 +164,7 @@ class Locks:
         self.surveys[lock.identity] = {s: seen for s, seen in survey.items() if s not in held}
         self.unread.pop(lock.identity, None)
 
-    def _pinned(self, tx: Transaction, name: str) -> Named | str:
+    def _pinned(self, tx: Transaction, name: str) -> NamedTarget | str:
         try:
             self._host.grants.check(tx, CODE_CALLER, CLEAR_CODE, name)
         except Refusal as refusal:
@@ -170,9 +172,9 @@ class Locks:
         found = look_up(self._host, name)
         if not found or (found[1].traits.kind, found[1].traits.origin) != ("lock", "zwave_js"):
             return "It is not a Z-Wave JS lock, and only those take codes."
-        return Named(name, identity_of(*found))
+        return NamedTarget(name, identity_of(*found))
 
-    def _address(self, lock: Named) -> tuple[Provider, str]:
+    def _address(self, lock: NamedTarget) -> tuple[Provider, str]:
         adapter, _, query = lock.identity.partition("/")
         if adapter not in self._host.providers:
             raise Refusal("TARGET_NOT_FOUND", f"The adapter {adapter} is no longer configured.")

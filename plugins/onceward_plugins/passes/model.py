@@ -20,7 +20,7 @@ PRESSES = Rate(uses=60, per_s=60)
 Standing = Literal["upcoming", "active", "suspended", "ended", "revoked"]
 
 
-class Named(Struct, frozen=True):
+class NamedTarget(Struct, frozen=True):
     """A target as the owner named it, and the device that the name meant then."""
 
     name: str
@@ -31,7 +31,7 @@ class Code(Struct, frozen=True):
     """A pass's code in one lock."""
 
     pass_id: str
-    lock: Named
+    lock: NamedTarget
     state: State = State.WAITING
     slot: int | None = None
     sets: int = 0
@@ -49,7 +49,7 @@ class Pass(Struct, frozen=True, kw_only=True):
 
     id: str
     name: str
-    targets: tuple[Named, ...]
+    targets: tuple[NamedTarget, ...]
     codes: tuple[Code, ...]
     code_length: int
     starts_at_ms: int

@@ -15,7 +15,7 @@ from onceward import Host, StorageError
 from onceward_plugins.passes.codes import Codes
 from onceward_plugins.passes.findings import LockView, lock_views
 from onceward_plugins.passes.locks import Locks
-from onceward_plugins.passes.model import Code, Named, Pass
+from onceward_plugins.passes.model import Code, NamedTarget, Pass
 from onceward_plugins.passes.settings import PassSettings
 from onceward_plugins.passes.states import HOLDING, LEAVING, OPEN, State, next_step
 from onceward_plugins.passes.store import Passes
@@ -187,7 +187,7 @@ class CodeScheduler:
         if held_slot and not code.held_slot:
             self.look_again()  # Its slot is free, and another pass may be waiting for one.
 
-    async def _survey(self, lock: Named) -> None:
+    async def _survey(self, lock: NamedTarget) -> None:
         retry_s, pace = self._settings().retry_s, self._surveys[lock.identity]
         if anyio.current_time() >= pace.look_at:
             pace.rest(retry_s * _FIRST_LOOK, retry_s * _RESTING_LOOK)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from onceward import Grants, Refusal, Transaction
-from onceward_plugins.passes.model import Code, Named, Pass, caller_of
+from onceward_plugins.passes.model import Code, NamedTarget, Pass, caller_of
 from onceward_plugins.passes.states import MOVES, OPEN, Event, State
 
 KEEP_FINISHED = 1000
@@ -102,7 +102,7 @@ class Passes:
         return Pass(
             id=pass_id,
             name=name,
-            targets=msgspec.json.decode(targets, type=tuple[Named, ...]),
+            targets=msgspec.json.decode(targets, type=tuple[NamedTarget, ...]),
             codes=tuple(_code(*row) for row in codes),
             code_length=length,
             # A pass that has lost its grant set ended long ago.
@@ -179,4 +179,4 @@ def move(tx: Transaction, code: Code, event: Event, by: str | None = None, **cha
 
 
 def _code(pass_id: str, lock_name: str, lock: str, state: str, *rest: Any) -> Code:
-    return Code(pass_id, Named(lock_name, lock), State(state), *rest)
+    return Code(pass_id, NamedTarget(lock_name, lock), State(state), *rest)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from onceward import Host, Provider, Refusal, Target
 from onceward_plugins.passes.locks import identity_of, look_up
-from onceward_plugins.passes.model import POWER, Named
+from onceward_plugins.passes.model import POWER, NamedTarget
 
 
 def switches(host: Host) -> Iterator[tuple[Provider, Target]]:
@@ -17,7 +17,7 @@ def switches(host: Host) -> Iterator[tuple[Provider, Target]]:
                 yield provider, target
 
 
-def named_switch(host: Host, written: str) -> Named:
+def named_switch(host: Host, written: str) -> NamedTarget:
     """The target that the owner wrote. Refuses one that a guest cannot be given."""
     found = look_up(host, written)
     if found is None:
@@ -29,7 +29,7 @@ def named_switch(host: Host, written: str) -> Named:
     provider, target = found
     if objection := _objection(host, provider, target):
         raise Refusal("INVALID_PASS", f"A pass cannot hold {written}. {objection}")
-    return Named(f"{provider.name}/{target.name}", identity_of(provider, target))
+    return NamedTarget(f"{provider.name}/{target.name}", identity_of(provider, target))
 
 
 def _objection(host: Host, provider: Provider, target: Target) -> str | None:

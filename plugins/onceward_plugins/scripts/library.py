@@ -24,14 +24,14 @@ class Library:
     """All the scripts that the gateway can see, each with its approval."""
 
     def __init__(
-        self, host: Host, settings: ScriptSettings, offer: Callable[[set[str]], None]
+        self, host: Host, settings: ScriptSettings, set_targets: Callable[[set[str]], None]
     ) -> None:
-        """`offer` is told every name that a run can be asked for."""
+        """`set_targets` is told every name that a run can be asked for."""
         self.settings = settings
         self.provider: Provider = host.providers[settings.adapter]
         self.approvals = Approvals(host, self.conceal)
         self._host = host
-        self._offer = offer
+        self._set_targets = set_targets
 
     def conceal(self, value: Any) -> str:
         """The keyed digest that stands in for a secret value."""
@@ -41,7 +41,7 @@ class Library:
         """Offer as targets, and name, the scripts in the folder and those with an approval."""
         files, _ = await sources.file_names(self.settings.folder)
         names = {*files, *self.approvals.current}
-        self._offer(names)
+        self._set_targets(names)
         return names
 
     async def read(self, name: str) -> Reading:

@@ -73,7 +73,7 @@ class Runner(Adapter[Settings]):
 
     def __init__(self, host: AdapterHost, service: Host, settings: ScriptSettings) -> None:
         super().__init__(host, Settings())
-        self.library = Library(service, settings, self._offer)
+        self.library = Library(service, settings, self._set_targets)
         self._service = service
         self._source = service.add_source(STEP_SOURCE)
 
@@ -108,7 +108,7 @@ class Runner(Adapter[Settings]):
             steps.append(step)
         return Run(**asdict(receipt), run_id=run_id, steps=steps)
 
-    def _offer(self, names: set[str]) -> None:
+    def _set_targets(self, names: set[str]) -> None:
         traits = Traits(kind=RUN_SCRIPT.kinds[0])
         self.host.set_topology(
             Target(id=name, name=name, title=name, traits=traits) for name in sorted(names)

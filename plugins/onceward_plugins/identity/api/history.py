@@ -74,7 +74,7 @@ class CoPresence(Struct, frozen=True):
     """The latest stretches together."""
 
 
-class Past(Routes):
+class History(Routes):
     def register(self) -> None:
         self.add("GET", "/visits", self.all_visits, ADMIN)
         self.add("GET", "/people/{person_id}/visits", self.visits_of, ADMIN)

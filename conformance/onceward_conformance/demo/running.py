@@ -39,7 +39,7 @@ targets = ["{LAMP}", "{PLUG}", "{FAN}"]
 """
 
 
-class Stage:
+class RunningDemo:
     """The running parts, and the means to kill the gateway and start it again."""
 
     def __init__(self, folder: Path, home: VirtualHome, cloud: ReferenceCloud, listen: str) -> None:
@@ -81,17 +81,17 @@ class Stage:
 
 
 @asynccontextmanager
-async def staged(folder: Path, listen: str) -> AsyncIterator[Stage]:
+async def running_demo(folder: Path, listen: str) -> AsyncIterator[RunningDemo]:
     fault = None
     async with Broker() as broker, VirtualHome() as home, ReferenceCloud(broker.url) as cloud:
-        stage = Stage(folder, home, cloud, listen)
+        demo = RunningDemo(folder, home, cloud, listen)
         try:
-            await stage.start_gateway()
-            yield stage
+            await demo.start_gateway()
+            yield demo
         except OncewardError as error:
             fault = error  # Raised below, so that no task group wraps it.
         finally:
             with anyio.CancelScope(shield=True):
-                await stage.kill_gateway()
+                await demo.kill_gateway()
     if fault:
         raise fault

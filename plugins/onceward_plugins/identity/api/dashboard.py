@@ -51,7 +51,7 @@ class Toggled(Done, frozen=True, kw_only=True):
     home: bool
 
 
-class Live(Routes):
+class Dashboard(Routes):
     def register(self) -> None:
         self.add("GET", "/presence", self.presence, PANEL)
         self.add("POST", "/presence/manual", self.set_presence, PANEL)
