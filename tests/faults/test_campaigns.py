@@ -15,8 +15,7 @@ pytestmark = [pytest.mark.interop, pytest.mark.timeout(900)]
 
 @pytest.fixture
 def faults(tmp_path_factory):
-    base = tmp_path_factory.getbasetemp()
-    environment = {**os.environ, "TMPDIR": str(base), "PYTHONPYCACHEPREFIX": str(base / "bytecode")}
+    environment = {**os.environ, "TMPDIR": str(tmp_path_factory.getbasetemp())}
 
     def run(*arguments):
         command = [sys.executable, "-m", "faults", *arguments, "--short"]
