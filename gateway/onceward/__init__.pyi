@@ -4,7 +4,7 @@ from .cli.options import config_option, json_option, print_json, print_table
 from .clock import Clock
 from .config.certificates import certificate_findings
 from .config.decoding import read_text
-from .config.times import parse_time_ms
+from .config.times import parse_date, parse_time_ms, parse_time_of_day
 from .errors import ConfigError, OncewardError, Refusal, StorageError
 from .jobs.history import History
 from .jobs.source import Source
@@ -75,7 +75,9 @@ __all__ = [
     "hookimpl",
     "json_option",
     "open_gateway",
+    "parse_date",
     "parse_time_ms",
+    "parse_time_of_day",
     "print_json",
     "print_table",
     "read_text",

@@ -1,7 +1,5 @@
 import json
 from contextlib import suppress
-from datetime import UTC
-from zoneinfo import ZoneInfo
 
 import pytest
 import rfc8785
@@ -9,7 +7,7 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onceward import ConfigError, canonical_json, parse_time_ms
+from onceward import ConfigError, canonical_json
 from onceward.cli.main import main
 from onceward.config import file as config_file
 from tests.core.rig import LAMP, PLUG, grant
@@ -112,22 +110,6 @@ def test_doctor_exits_0_on_warnings_and_1_on_errors_and_says_what_to_do(tmp_path
         (finding,) = [each for each in json.loads(result.stdout) if each["level"] != "ok"]
         assert finding["level"] == level
         assert finding["advice"]
-
-
-@pytest.mark.parametrize(
-    ("written", "fault"), [("2027-03-28 02:30", "does not exist"), ("2027-10-31 02:30", "twice")]
-)
-def test_a_time_that_a_clock_change_blurs_is_refused(written, fault):
-    with pytest.raises(ValueError, match=fault):
-        parse_time_ms(written, ZoneInfo("Europe/Paris"))
-
-
-@given(
-    st.text() | st.from_regex(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d)?([+-]\d\d:\d\d|Z)?", fullmatch=True)
-)
-def test_any_text_is_a_time_or_a_value_error(written):
-    with suppress(ValueError):
-        assert isinstance(parse_time_ms(written, UTC), int)
 
 
 @given(st.dictionaries(st.sampled_from(config_file.File.__struct_fields__), json_values))

@@ -3,7 +3,8 @@
 import io
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
-from datetime import date, datetime, timedelta
+from contextlib import suppress
+from datetime import datetime, time, timedelta
 from itertools import groupby
 from typing import Annotated
 from urllib.parse import urlencode
@@ -11,7 +12,7 @@ from urllib.parse import urlencode
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from onceward import Host, Refusal, parse_time_ms, write_csv
+from onceward import Host, Refusal, parse_date, parse_time_ms, write_csv
 from onceward_plugins.http import Page, Reply, Web
 from onceward_plugins.timeline.moments import END_OF_TIME_MS, Moment, Scope
 from onceward_plugins.timeline.names import Names
@@ -131,10 +132,10 @@ class Routes:
     def _time_ms(self, which: str, written: str) -> int:
         zone = self._host.time_zone
         try:
-            if not _is_bare_date(written):
-                return parse_time_ms(written, zone)
-            day = datetime.fromisoformat(written.strip()).replace(tzinfo=zone)
-            return int((day + timedelta(days=which == "until")).timestamp() * 1000)
+            with suppress(ValueError):
+                day = parse_date(written) + timedelta(days=which == "until")
+                return int(datetime.combine(day, time(), zone).timestamp() * 1000)
+            return parse_time_ms(written, zone)
         except (ValueError, OverflowError) as error:
             raise Refusal("INVALID_REQUEST", f"{which}: {error}.") from None
 
@@ -148,14 +149,6 @@ class Routes:
         fields = {"time": written(moment.at_ms), "gap_end": written(moment.ends_at_ms)}
         fields |= asdict(moment)
         return [fields[column] for column in _CSV_COLUMNS]
-
-
-def _is_bare_date(written: str) -> bool:
-    try:
-        date.fromisoformat(written.strip())
-    except ValueError:
-        return False
-    return True
 
 
 def _labelled(choices: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
