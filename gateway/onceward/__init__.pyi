@@ -18,6 +18,7 @@ from .model.target import Area, Device, Observation, Point, Target, Traits
 from .plugins.hooks import hookimpl
 from .plugins.hosts import AdapterHost, Host
 from .plugins.parts import Adapter, Service
+from .registered import Registered, RegisteredByName
 from .runtime.asking import ask
 from .runtime.lifecycle import open_gateway
 from .spreadsheet import write_csv
@@ -54,6 +55,8 @@ __all__ = [
     "Rate",
     "Receipt",
     "Refusal",
+    "Registered",
+    "RegisteredByName",
     "Request",
     "SecretFile",
     "Service",

@@ -5,9 +5,12 @@ import logging
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import anyio
+
+from onceward.errors import OncewardError, PluginMistake
 
 log = logging.getLogger("onceward")
 
@@ -31,6 +34,19 @@ def contained() -> Iterator[None]:
         if meant and isinstance(error, asyncio.CancelledError):
             raise
         raise RuntimeError(type(error).__name__).with_traceback(error.__traceback__) from None
+
+
+def describe_fault(doing: str, error: BaseException) -> str:
+    """Say what went wrong and where. An unforeseen message is left out: it may quote a secret."""
+    if isinstance(error, (OncewardError, PluginMistake)):
+        return str(error).rstrip(".")
+    cause: BaseException | None = error
+    while isinstance(cause, ImportError):
+        if isinstance(cause, ModuleNotFoundError) and cause.name:
+            return f"it needs the module {cause.name}, which is not installed"
+        cause = cause.__cause__ or cause.__context__
+    where = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{doing} raised {type(error).__name__} at {Path(where.filename).name}:{where.lineno}"
 
 
 def log_fault(culprit: str, error: BaseException) -> None:

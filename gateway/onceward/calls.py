@@ -2,11 +2,14 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, get_type_hints
 
 import msgspec
 
 from onceward.errors import Refusal
+from onceward.registered import RegisteredByName
 
 Handler = Callable[..., Awaitable[Any]]
 
@@ -16,36 +19,34 @@ class Calls:
 
     def __init__(self, missing: str) -> None:
         self._missing = missing
-        self._handlers: dict[str, Handler] = {}
-        self._queries: dict[str, type[msgspec.Struct]] = {}
+        self._handlers: RegisteredByName[_Call] = RegisteredByName("call")
 
     def __contains__(self, name: str) -> bool:
         return name in self._handlers
 
     def add(self, name: str, handler: Handler) -> None:
-        if name in self._handlers:
-            raise ValueError(f"{name} is already registered")
-        self._handlers[name] = handler
-
-    def remove(self, name: str) -> None:
-        del self._handlers[name]
+        self._handlers.add(name, _Call(handler))
 
     async def call(self, name: str, query: Mapping[str, Any]) -> Any:
         if name not in self._handlers:
             raise Refusal("NOT_SUPPORTED", self._missing.format(name=name))
-        if name not in self._queries:
-            self._queries[name] = _query_type(self._handlers[name])
+        call = self._handlers[name]
         try:
-            checked = msgspec.convert(query, self._queries[name])
+            checked = msgspec.convert(query, call.query_type)
         except msgspec.ValidationError as error:
             raise Refusal("INVALID_REQUEST", f"{name}: {error}") from None
-        return msgspec.to_builtins(await self._handlers[name](**msgspec.structs.asdict(checked)))
+        return msgspec.to_builtins(await call.handler(**msgspec.structs.asdict(checked)))
 
 
-def _query_type(handler: Handler) -> type[msgspec.Struct]:
-    hints = get_type_hints(handler, include_extras=True)
-    fields = [
-        (name, hints[name], msgspec.NODEFAULT if item.default is item.empty else item.default)
-        for name, item in inspect.signature(handler).parameters.items()
-    ]
-    return msgspec.defstruct("Query", fields, kw_only=True, forbid_unknown_fields=True)
+@dataclass
+class _Call:
+    handler: Handler
+
+    @cached_property
+    def query_type(self) -> type[msgspec.Struct]:
+        hints = get_type_hints(self.handler, include_extras=True)
+        fields = [
+            (name, hints[name], msgspec.NODEFAULT if item.default is item.empty else item.default)
+            for name, item in inspect.signature(self.handler).parameters.items()
+        ]
+        return msgspec.defstruct("Query", fields, kw_only=True, forbid_unknown_fields=True)

@@ -32,6 +32,10 @@ class StorageError(Refusal):
         self.cause = str(cause)
 
 
+class PluginMistake(ValueError):
+    """A plugin misused the gateway. The gateway wrote the message, so it is safe to show."""
+
+
 def checked_code(code: str) -> str:
     if not re.fullmatch(r"[A-Z][A-Z0-9_]{0,127}", code):
         raise ValueError("a failure code is at most 128 upper-case letters, digits and underscores")

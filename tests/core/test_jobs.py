@@ -208,3 +208,25 @@ async def test_a_dry_run_calls_nothing_and_uses_nothing_up(rig):
         assert (rig.home.calls, await host.history.receipts()) == ([], [])
         assert await rig.code() is None
         assert (await host.dry_run(request())).failure_code == "GRANT_USED_UP"
+
+
+async def test_a_job_submitted_just_before_a_stop_ends_with_a_true_receipt(rig):
+    async with rig.open():
+        answers = [rig.send(), rig.send()]
+    assert [(await answer).stage for answer in answers] == ["provider-accepted"] * 2
+    assert len(rig.home.calls) == 1
+
+
+async def test_a_stop_refuses_a_waiting_job_without_waiting_for_the_one_ahead(rig):
+    release = rig.stall()
+
+    async def release_once_refused():
+        assert (await second).failure_code == "SHUTTING_DOWN"
+        release.set()
+
+    async with anyio.create_task_group() as tasks, rig.open():
+        first, second = rig.send(1), rig.send(2)
+        await until(lambda: rig.home.calls)
+        tasks.start_soon(release_once_refused)
+    assert (await first).stage == "provider-accepted"
+    assert len(rig.home.calls) == 1

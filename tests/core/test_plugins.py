@@ -149,7 +149,7 @@ def _wrapper():
         (SimpleNamespace(onceward_api=1, register_bindings=_wrapper), "wrappers are refused"),
         (SimpleNamespace(onceward_api=1, register_service=lambda: Service), "not marked @hookimpl"),
         (plugin(capabilities=["power"]), "wrong type"),
-        (plugin(service=FailsToStart), "no such luck"),
+        (plugin(service=FailsToStart), "starting it raised RuntimeError at test_plugins.py:"),
         (plugin(service=BadTables), "migration failed"),
     ],
 )
@@ -277,7 +277,7 @@ def test_installed_plugins_are_imported_only_when_named_and_cannot_hang_a_start(
     tmp_path, monkeypatch
 ):
     sources = {
-        "raises": "raise ImportError('no such library')",
+        "raises": "import no_such_library",
         "hangs": "import threading; threading.Event().wait()",
         "unnamed": f"open({str(tmp_path / 'imported')!r}, 'w')",
     }
@@ -299,7 +299,7 @@ def test_installed_plugins_are_imported_only_when_named_and_cannot_hang_a_start(
     listed = {
         row["name"]: row for row in json.loads(onceward("plugins", "-c", config, "--json").stdout)
     }
-    assert "no such library" in listed["raises"]["fault"]
+    assert "module no_such_library, which is not installed" in listed["raises"]["fault"]
     assert [listed["unnamed"][key] for key in ("package", "version", "state")] == [
         "extras",
         "1.2",

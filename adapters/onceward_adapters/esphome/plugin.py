@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import Any
 
-from onceward import Adapter, hookimpl
+from onceward import Adapter, ConfigError, hookimpl
 
 onceward_api = 1
 
@@ -11,7 +11,7 @@ onceward_api = 1
 @hookimpl
 def register_adapter() -> type[Adapter[Any]]:
     if not find_spec("aioesphomeapi"):
-        raise ImportError(
+        raise ConfigError(
             "ESPHome needs the extra `esphome`. In Onceward's checkout, run: "
             "pip install '.[esphome]'"
         )

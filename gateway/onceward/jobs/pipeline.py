@@ -40,6 +40,8 @@ class Job:
         self.digest = digest
         self.checks = checks
         self.answer: Pending[Receipt] = Pending()
+        self.awaited_turn: Event | None = None
+        self.ended = Event()
         self.step_s: dict[str, float] = {}
 
     def claim(self, tx: Transaction, *, accepted: bool) -> None:
@@ -64,7 +66,7 @@ class Pipeline:
         self._tasks = tasks
         self._lanes = Lanes()
         self._flights: dict[str, Event] = {}
-        self._in_flight = 0
+        self._under_way: set[Job] = set()
         self._stopping = False
 
     def submit(self, request: Request) -> Pending[Receipt]:
@@ -72,22 +74,26 @@ class Pipeline:
         try:
             digest = digest_of(keys, request)
             self._check_running()
-            if self._in_flight >= MAX_IN_FLIGHT:
+            self._check_source(request)
+            if len(self._under_way) >= MAX_IN_FLIGHT:
                 raise Refusal("QUEUE_FULL", f"{MAX_IN_FLIGHT} jobs are already under way.")
         except Refusal as refusal:
             self._registry.refused(refusal.code, caller=request.caller[:128])
             return Pending.failed(refusal)
         job = Job(request, digest, Validation(self._registry, self._clock, keys, request))
         # The job gets a task of its own, so that a caller who leaves cannot cut it short.
-        self._in_flight += 1
+        self._under_way.add(job)
         self._tasks.start_soon(self._run, job)
         return job.answer
 
     async def drain(self) -> None:
-        """Take no more jobs, and wait for those under way."""
+        """Take no more jobs, refuse those that wait for their turn, and wait for the rest."""
         self._stopping = True
-        while self._flights:
-            await next(iter(self._flights.values())).wait()
+        for job in self._under_way:
+            if job.awaited_turn:
+                job.awaited_turn.set()
+        for job in list(self._under_way):
+            await job.ended.wait()
 
     async def _run(self, job: Job) -> None:
         job_id = job.request.job_id
@@ -95,19 +101,20 @@ class Pipeline:
             # A repeat waits for the first to end, and then finds it in the ledger.
             while earlier := self._flights.get(job_id):
                 await earlier.wait()
-            self._flights[job_id] = Event()
+            self._flights[job_id] = job.ended
             try:
                 with self._lanes.join(job.checks.lane()) as turn:
                     job.answer.resolve(await self._drive(job, turn))
             finally:
-                self._flights.pop(job_id).set()
+                del self._flights[job_id]
         except Refusal as refusal:
             self._registry.refused(refusal.code, job=job_id, caller=job.request.caller)
             job.answer.fail(refusal)
         except Exception as error:
             log_fault("The pipeline", error)
         finally:
-            self._in_flight -= 1
+            self._under_way.remove(job)
+            job.ended.set()
             job.answer_unknown("INTERRUPTED", "The job was cut short.")
 
     async def _drive(self, job: Job, turn: Event | None) -> Receipt:
@@ -117,7 +124,9 @@ class Pipeline:
         # Validate and claim the id. If the target is free, the attempt shares this commit.
         step = await write(lambda tx: self._accept(tx, job, turn))
         if isinstance(step, Event):
-            await step.wait()
+            job.awaited_turn = step
+            if not self._stopping:
+                await step.wait()
             try:
                 step = await write(lambda tx: self._attempt_on_turn(tx, job))
             except StorageError as error:
@@ -164,6 +173,7 @@ class Pipeline:
 
     async def _invoke(self, job: Job, cleared: Cleared) -> Outcome:
         try:
+            self._check_source(job.request)
             job.checks.check_before_sending(cleared)
         except Refusal as refusal:
             return Outcome.not_sent(refusal.detail, refusal.code)
@@ -208,6 +218,10 @@ class Pipeline:
 
         tx.after_commit(announce)
         return receipt
+
+    def _check_source(self, request: Request) -> None:
+        if request.caller.partition(":")[0] not in self._registry.sources:
+            raise Refusal("PLUGIN_FAILED", "The plugin that sent this job failed to start.")
 
     def _check_running(self) -> None:
         if self._stopping:

@@ -9,6 +9,7 @@ from onceward.model.capability import Binding, Capability, Operation
 from onceward.model.job import Outcome, Plan, Receipt
 from onceward.model.provider import Provider
 from onceward.model.target import Target
+from onceward.registered import Registered, RegisteredByName
 from onceward.store.transaction import Transaction
 
 Policy = Callable[[Plan], None]
@@ -33,11 +34,13 @@ class Registry:
     """By capability id and adapter type."""
     refused: Callable[..., None]
     """Audits a refusal that made no job."""
-    adapters: dict[str, Sender] = field(default_factory=dict)
+    adapters: RegisteredByName[Sender] = field(default_factory=lambda: RegisteredByName("adapter"))
     providers: dict[str, Provider] = field(default_factory=dict)
-    sources: dict[str, OnFinal | None] = field(default_factory=dict)
-    policies: list[Policy] = field(default_factory=list)
-    receipt_listeners: list[ReceiptListener] = field(default_factory=list)
+    sources: RegisteredByName[OnFinal | None] = field(
+        default_factory=lambda: RegisteredByName("source")
+    )
+    policies: Registered[Policy] = field(default_factory=Registered)
+    receipt_listeners: Registered[ReceiptListener] = field(default_factory=Registered)
     controls: Calls = field(
         default_factory=lambda: Calls(
             "Nothing answers {name}. Enable its plugin in the configuration, "

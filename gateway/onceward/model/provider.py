@@ -12,6 +12,7 @@ from onceward.callbacks import notify
 from onceward.calls import Calls
 from onceward.errors import Refusal
 from onceward.model.target import Observation, Target
+from onceward.registered import Registered, on_withdrawal
 
 T = TypeVar("T")
 
@@ -34,10 +35,10 @@ class Provider:
         self._by_id: dict[str, Target] = {}
         self._observations: dict[str, Observation] = {}
         self._readers = Calls(f"The adapter {name} has no reader {{name}}.")
-        self._subscribers: dict[str, list[Callable[[Any], object]]] = defaultdict(list)
-        self._on_status: list[Callable[[], object]] = []
-        self._on_topology: list[Callable[[], object]] = []
-        self._on_observation: list[Callable[[Target, Observation], object]] = []
+        self._subscribers: dict[str, Registered[Callable[[Any], object]]] = defaultdict(Registered)
+        self._on_status: Registered[Callable[[], object]] = Registered()
+        self._on_topology: Registered[Callable[[], object]] = Registered()
+        self._on_observation: Registered[Callable[[Target, Observation], object]] = Registered()
 
     def find(self, name: str) -> Target | None:
         """Look up a name, or `#` and a stable id."""
@@ -55,15 +56,18 @@ class Provider:
     ) -> None:
         """Hear when `ready` changes, when any target changes, or of each new observation."""
         if status:
-            self._on_status.append(status)
+            self._on_status.add(status)
         if topology:
-            self._on_topology.append(topology)
+            self._on_topology.add(topology)
         if observation:
-            self._on_observation.append(observation)
+            self._on_observation.add(observation)
 
     def subscribe(self, name: str, type: builtins.type[T], listener: Callable[[T], object]) -> None:
         """Hear the adapter's events of one name. Call it while the service is constructed."""
-        self._subscribers[name].append(lambda data: listener(msgspec.convert(data, type)))
+        listeners = self._subscribers[name]
+        # An adapter asks its provider for every name that is listed, so an unheard one must go.
+        on_withdrawal(lambda: listeners or self._subscribers.pop(name, None))
+        listeners.add(lambda data: listener(msgspec.convert(data, type)))
 
     async def read(self, reader: str, answer: builtins.type[T], /, **query: Any) -> T:
         """Ask one of the adapter's readers. Raises `Refusal` if it cannot answer."""
@@ -92,6 +96,14 @@ class Provider:
             notify(self._on_topology)
         for name, seen in fresh.items():
             notify(self._on_observation, named[name], seen)
+
+    def _forget(self) -> None:
+        """Its adapter failed to start, so nothing that it reported stands."""
+        was_ready, self.ready = self.ready, False
+        self._replace((), {})
+        self.loaded = False
+        if was_ready:
+            notify(self._on_status)
 
     def _observe(self, name: str, observation: Observation) -> None:
         if name in self.targets and observation != self._observations.get(name):

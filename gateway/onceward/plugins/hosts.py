@@ -23,6 +23,7 @@ from onceward.model.health import Finding, Health
 from onceward.model.job import Preview, Request
 from onceward.model.provider import Provider
 from onceward.model.target import Observation, Target
+from onceward.registered import Registrant
 from onceward.store.database import Database
 from onceward.store.transaction import Transaction
 
@@ -75,22 +76,22 @@ class PartHost:
         self._gateway = gateway
         self._ready = False
         self._detail = "starting"
-        self._controls: list[str] = []
+        self._registrant = Registrant()
 
     def write(self, work: Callable[[Transaction], T]) -> Awaitable[T]:
         """Run `work` in the next commit, awaited or not. Awaiting may raise `StorageError`.
 
         It runs on the event loop, so keep it short, and change memory only in `tx.after_commit`.
         """
-        return self._gateway.database.write(work)
+        return self._gateway.database.write(self._own(work))
 
     def write_later(self, work: Callable[[Transaction], object]) -> None:
         """Let `work` ride on a commit within the next second. A crash or full disk loses it."""
-        self._gateway.database.write_later(work)
+        self._gateway.database.write_later(self._own(work))
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` in a thread, on a read-only snapshot."""
-        return await self._gateway.database.read(work)
+        return await self._gateway.database.read(self._own(work))
 
     def audit_refusal(self, code: str, /, **details: Any) -> None:
         """Audit something turned away before it became a job. A flood is only counted."""
@@ -99,7 +100,6 @@ class PartHost:
     def add_control(self, name: str, handler: Handler) -> None:
         """Answer the owner's commands, which call `onceward.ask`. Parameters need annotations."""
         self._gateway.registry.controls.add(name, handler)
-        self._controls.append(name)
 
     def set_status(self, ready: bool, detail: str = "") -> None:
         """Say whether this part is working and, if not, why and what to do."""
@@ -108,9 +108,14 @@ class PartHost:
             log.log(level, "%s: %s", self.name, detail or ("ready" if ready else "not ready"))
         self._ready, self._detail = ready, detail
 
-    def _withdraw(self) -> None:
-        while self._controls:
-            self._gateway.registry.controls.remove(self._controls.pop())
+    def _own(self, work: Callable[[Transaction], T]) -> Callable[[Transaction], T]:
+        """The work, made to run as this part."""
+
+        def run(tx: Transaction) -> T:
+            with self._registrant.registering():
+                return work(tx)
+
+        return run
 
 
 class AdapterHost(PartHost):
@@ -121,6 +126,8 @@ class AdapterHost(PartHost):
 
     def set_status(self, ready: bool, detail: str = "") -> None:
         """While it is not ready, its jobs are refused. Report the topology before readiness."""
+        if self._registrant.withdrawn:
+            return
         super().set_status(ready, detail)
         if ready != self.provider.ready:
             self.provider.ready = ready
@@ -182,10 +189,7 @@ class Host(PartHost):
         `on_final(tx, receipt, context)` runs once for each job that has a context, in the commit
         that records its outcome, even if that is after a restart. It is the place for an outbox.
         """
-        sources = self._gateway.registry.sources
-        if prefix in sources:
-            raise ValueError(f"another plugin is already the source {prefix}")
-        sources[prefix] = on_final
+        self._gateway.registry.sources.add(prefix, on_final)
         return Source(prefix, self._gateway.pipeline.submit)
 
     def add_policy(self, policy: Policy) -> None:
@@ -195,7 +199,7 @@ class Host(PartHost):
                 f"The plugin {self.name} adds a policy, so its package must also list it in the "
                 "entry point group onceward.policies."
             )
-        self._gateway.registry.policies.append(policy)
+        self._gateway.registry.policies.add(policy)
 
     def add_adapter(self, build: Callable[[AdapterHost], AnyAdapter]) -> AnyAdapter:
         """Offer targets of the service's own. The adapter's name and type are the plugin's name."""
@@ -204,7 +208,7 @@ class Host(PartHost):
 
     def watch_receipts(self, listener: ReceiptListener) -> None:
         """Hear of each new final receipt, with the seconds that each of its steps took."""
-        self._gateway.registry.receipt_listeners.append(listener)
+        self._gateway.registry.receipt_listeners.add(listener)
 
     async def dry_run(self, request: Request) -> Preview:
         """What would become of a request by any caller. Its job id is not looked up or claimed."""
@@ -213,7 +217,7 @@ class Host(PartHost):
 
     async def erase(self, work: Callable[[Transaction], T]) -> T:
         """Like `write`, but what it deletes also leaves the database's files."""
-        return await self._gateway.database.erase(work)
+        return await self._gateway.database.erase(self._own(work))
 
     def digest(self, value: Any) -> bytes:
         """32 bytes that only this gateway and plugin can derive from this JSON value."""

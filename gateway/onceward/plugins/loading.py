@@ -10,6 +10,8 @@ from typing import Any
 
 import pluggy
 
+from onceward.callbacks import describe_fault
+from onceward.errors import PluginMistake
 from onceward.model.capability import Binding, Capability
 from onceward.plugins import hooks
 from onceward.plugins.parts import Adapter, Service
@@ -34,10 +36,6 @@ class Plugin:
     def deadline_s(self) -> float | None:
         """To load, and again to start. A slow boot must not cost a gateway its own parts."""
         return None if self.package == _OWN_PACKAGE else DEADLINE_S
-
-
-class _Unfit(Exception):
-    pass
 
 
 @cache
@@ -128,10 +126,10 @@ def _within_deadline(described: Plugin, source: Callable[[], object]) -> Plugin:
     def register() -> None:
         try:
             _register(plugin, source())
-        except (_Unfit, pluggy.PluginValidationError) as error:
+        except pluggy.PluginValidationError as error:
             plugin.fault = str(error)
         except BaseException as error:
-            plugin.fault = f"loading it raised {type(error).__name__}: {error}"
+            plugin.fault = describe_fault("loading it", error)
 
     thread = threading.Thread(target=register, name=f"load {plugin.name}", daemon=True)
     thread.start()
@@ -146,19 +144,19 @@ def _register(plugin: Plugin, module: object) -> None:
     version = getattr(module, "onceward_api", None)
     if version != hooks.API_VERSION:
         built = "declares no `onceward_api`" if version is None else f"is for plugin API {version}"
-        raise _Unfit(f"it {built}, and this gateway has API {hooks.API_VERSION}")
+        raise PluginMistake(f"it {built}, and this gateway has API {hooks.API_VERSION}")
     manager = pluggy.PluginManager("onceward")
     manager.add_hookspecs(hooks)
     manager.register(module, plugin.name)
     manager.check_pending()
     for caller in manager.get_hookcallers(module) or ():
         if any(each.wrapper or each.hookwrapper for each in caller.get_hookimpls()):
-            raise _Unfit(f"it wraps {caller.name}, and hook wrappers are refused")
+            raise PluginMistake(f"it wraps {caller.name}, and hook wrappers are refused")
     hook = manager.hook
     for name, caller in vars(hook).items():
         # Such a plugin would seem to be running, and its policy would not be.
         if hasattr(module, name) and not caller.get_hookimpls():
-            raise _Unfit(f"its {name} is not marked @hookimpl")
+            raise PluginMistake(f"its {name} is not marked @hookimpl")
     capabilities = [each for found in hook.register_capabilities() for each in found]
     bindings = [each for found in hook.register_bindings() for each in found]
     adapters, services = hook.register_adapter(), hook.register_service()
@@ -168,6 +166,6 @@ def _register(plugin: Plugin, module: object) -> None:
         and all(issubclass(each, Adapter) for each in adapters)
         and all(issubclass(each, Service) for each in services)
     ):
-        raise _Unfit("one of its hooks returned the wrong type")
+        raise PluginMistake("one of its hooks returned the wrong type")
     plugin.capabilities, plugin.bindings = capabilities, bindings
     plugin.adapter, plugin.service = next(iter(adapters), None), next(iter(services), None)

@@ -1,10 +1,11 @@
 """The parts of one gateway, put together. A part that fails is named, and the rest keep working."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from datetime import tzinfo
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import anyio
 import apsw
@@ -12,10 +13,10 @@ from anyio.abc import TaskGroup
 
 from onceward.authority import pins
 from onceward.authority.grants import Grants
-from onceward.callbacks import contained, log_fault
+from onceward.callbacks import contained, describe_fault, log_fault
 from onceward.clock import Clock
 from onceward.config.setup import Configured, Setup, policy_failure
-from onceward.errors import ConfigError, OncewardError
+from onceward.errors import ConfigError, OncewardError, PluginMistake
 from onceward.jobs.pipeline import Pipeline
 from onceward.jobs.registry import Registry
 from onceward.model.health import Finding, Health, Status
@@ -23,6 +24,7 @@ from onceward.model.provider import Provider
 from onceward.plugins.hosts import AdapterHost, Host, PartHost
 from onceward.plugins.loading import DEADLINE_S, Plugin
 from onceward.plugins.parts import Adapter, Part, Service
+from onceward.registered import RegisteredByName, on_withdrawal
 from onceward.store.database import Database
 from onceward.store.migrations import migrate
 from onceward.store.refusals import RefusalLog
@@ -59,7 +61,7 @@ class Gateway:
         self.pipeline = Pipeline(self.registry, database, clock, jobs)
         self.hosts: dict[Part[Any], PartHost] = {}
         """Every working part, in starting order."""
-        self.services: dict[str, Service[Any]] = {}
+        self.services: RegisteredByName[Service[Any]] = RegisteredByName("service")
         self.faults: list[Status] = []
         self._diagnose = diagnose
 
@@ -92,26 +94,15 @@ class Gateway:
 
     async def start(self) -> None:
         for part, host in list(self.hosts.items()):
-            is_adapter = isinstance(part, Adapter)
-            try:
-                if not is_adapter:
-                    self._check_needs(self.setup.services[host.name])
-                with (
-                    anyio.fail_after(self._plugin_of(host.name, is_adapter).deadline_s),
-                    contained(),
-                ):
+            if host._registrant.withdrawn:
+                continue
+            with self._starting(host):
+                if isinstance(part, Service):
+                    self._check_needs(part.needs)
+                with anyio.move_on_after(self._plugin_of(host).deadline_s) as scope:
                     await part.start()
-            except OncewardError:
-                raise
-            except Exception as error:
-                late = isinstance(error, TimeoutError)
-                self._fail(
-                    host.name,
-                    is_adapter,
-                    f"it did not start within {DEADLINE_S:g} s"
-                    if late
-                    else _raised(host.name, error),
-                )
+                if scope.cancelled_caught:
+                    raise PluginMistake(f"it did not start within {DEADLINE_S:g} s")
 
     def add_adapter(
         self, name: str, type: str, kind: str, build: Callable[[AdapterHost], AnyAdapter]
@@ -121,9 +112,9 @@ class Gateway:
                 f"The plugin {name} needs its name for itself. Rename [adapters.{name}]."
             )
         host = self._adapter_host(name, type, kind)
-        adapter = self.registry.adapters[name] = build(host)
-        self.hosts[adapter] = host
-        return adapter
+        # A service's own adapter goes down with the service.
+        on_withdrawal(host._registrant.withdraw)
+        return self._install_adapter(host, build)
 
     def note_link(self, kind: str, **details: Any) -> None:
         """Audit when the gateway began or ceased to watch."""
@@ -170,88 +161,73 @@ class Gateway:
         provider.watch(topology=lambda: self.database.write(lambda tx: pins.settle(tx, providers)))
         return AdapterHost(self, provider)
 
+    def _install_adapter(
+        self, host: AdapterHost, build: Callable[[AdapterHost], AnyAdapter]
+    ) -> AnyAdapter:
+        with host._registrant.registering():
+            on_withdrawal(host.provider._forget)
+            adapter = build(host)
+            self.registry.adapters.add(host.name, adapter)
+            self._enlist(adapter, host)
+        return adapter
+
+    def _enlist(self, part: Part[Any], host: PartHost) -> None:
+        self.hosts[part] = host
+        on_withdrawal(lambda: self.hosts.pop(part))
+
     def _construct_adapter(self, name: str, configured: Configured) -> None:
         plugin, kind = configured.plugin, configured.plugin.adapter
+        # If it fails, services that name it still find a provider, which is never ready.
+        host = self._adapter_host(name, plugin.name, kind.kind if kind else "")
         if plugin.fault or not kind:
-            # Services that name it still find a provider, which is never ready.
-            self._adapter_host(name, plugin.name, "")
-            self._fail(name, True, str(plugin.fault))
+            self._fail(host, str(plugin.fault))
             return
+        with self._starting(host):
+            self._install_adapter(host, lambda host: kind(host, configured.settings))
+
+    def _construct_service(self, name: str, configured: Configured) -> None:
+        plugin, host = configured.plugin, Host(self, name)
+        if plugin.fault:
+            self._fail(host, plugin.fault)
+        elif plugin.service:
+            with self._starting(host):
+                self._check_needs(plugin.service.needs)
+                service = plugin.service(host, configured.settings)
+                self.services.add(name, service)
+                self._enlist(service, host)
+
+    def _check_needs(self, needs: tuple[str, ...]) -> None:
+        for needed in needs:
+            if self.setup.services[needed].plugin.fault:
+                raise PluginMistake(f"it needs {needed}, which failed")
+
+    def _plugin_of(self, host: PartHost) -> Plugin:
+        own = isinstance(host, AdapterHost) and host.name in self.setup.adapters
+        return (self.setup.adapters if own else self.setup.services)[host.name].plugin
+
+    @contextmanager
+    def _starting(self, host: PartHost) -> Iterator[None]:
+        """Run a part's constructor or `start`. Only an `OncewardError` stops the whole gateway."""
         try:
-            self.add_adapter(
-                name, plugin.name, kind.kind, lambda host: kind(host, configured.settings)
-            )
+            with host._registrant.registering(), contained():
+                yield
         except OncewardError:
             raise
         except Exception as error:
-            self._fail(name, True, _raised(name, error))
+            if not isinstance(error, PluginMistake):
+                log_fault(host.name, error)
+            self._fail(host, describe_fault("starting it", error))
 
-    def _construct_service(self, name: str, configured: Configured) -> None:
-        plugin = configured.plugin
-        if plugin.fault:
-            self._fail(name, False, plugin.fault)
-        elif plugin.service:
-            host = Host(self, name)
-            try:
-                self._check_needs(configured)
-                service = plugin.service(host, configured.settings)
-            except OncewardError:
-                raise
-            except Exception as error:
-                host._withdraw()
-                self._fail(name, False, _raised(name, error))
-            else:
-                self.services[name] = service
-                self.hosts[service] = host
-
-    def _check_needs(self, configured: Configured) -> None:
-        service = configured.plugin.service
-        for needed in service.needs if service else ():
-            if self.setup.services[needed].plugin.fault:
-                raise LookupError(f"it needs {needed}, which failed")
-
-    def _plugin_of(self, name: str, is_adapter: bool) -> Plugin:
-        own = is_adapter and name in self.setup.adapters
-        return (self.setup.adapters if own else self.setup.services)[name].plugin
-
-    def _withdraw(self, name: str, is_adapter: bool) -> None:
-        """Take back what a part had registered, so that no job or command reaches it."""
-        registry = self.registry
-        # A service may be an adapter under its own name.
-        owns_adapter = is_adapter or name not in self.setup.adapters
-        for part, host in list(self.hosts.items()):
-            if host.name == name and (
-                owns_adapter if isinstance(part, Adapter) else not is_adapter
-            ):
-                del self.hosts[part]
-                host._withdraw()
-        if not is_adapter:
-            self.services.pop(name, None)
-        if owns_adapter and (provider := registry.providers.get(name)):
-            registry.adapters.pop(name, None)
-            provider.ready = False
-            provider._replace((), {})
-            provider.loaded = False
-
-    def _fail(self, name: str, is_adapter: bool, fault: str) -> None:
-        plugin = self._plugin_of(name, is_adapter)
-        if not is_adapter:
+    def _fail(self, host: PartHost, fault: str) -> None:
+        name, plugin = host.name, self._plugin_of(host)
+        if isinstance(host, Host):
             plugin.fault = fault
             if plugin.is_policy:
-                raise ConfigError(f"{self.setup.path}: plugins.{name}: {policy_failure(plugin)}")
-        self._withdraw(name, is_adapter)
+                problem = policy_failure(plugin)
+                raise ConfigError(f"{self.setup.path}: plugins.{name}: {problem}") from None
+        host._registrant.withdraw()
         log.error("%s is not running: %s", name, fault)
+        role: Literal["service", "adapter"] = "service" if isinstance(host, Host) else "adapter"
         self.faults.append(
-            Status(
-                name=name,
-                role="adapter" if is_adapter else "service",
-                type=plugin.name,
-                ready=False,
-                detail=fault,
-            )
+            Status(name=name, role=role, type=plugin.name, ready=False, detail=fault)
         )
-
-
-def _raised(name: str, error: Exception) -> str:
-    log_fault(name, error)
-    return f"starting it raised {type(error).__name__}: {error}"

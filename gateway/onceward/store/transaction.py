@@ -1,6 +1,8 @@
 """One piece of work's view of the database. It is valid only until that work returns."""
 
 from collections.abc import Callable
+from contextvars import copy_context
+from functools import partial
 from typing import Any, TypeVar
 
 import apsw
@@ -56,7 +58,7 @@ class Transaction:
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         """Call back on the event loop once this is durable, before anyone waiting resumes."""
-        self._callbacks.append(callback)
+        self._callbacks.append(partial(copy_context().run, callback))
 
     def _append(self, chain: Chain, kind: str, details: Any) -> AuditEntry:
         return append(self._connection, self._keys, chain, self.now_ms, kind, details)

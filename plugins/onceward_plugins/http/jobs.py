@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from onceward import Host, Preview, Receipt, Request, Source
+from onceward import Host, Preview, Receipt, RegisteredByName, Request, Source
 from onceward_plugins.http.calls import Call
 from onceward_plugins.http.credentials import ADMIN
 from onceward_plugins.http.errors import HttpError
@@ -41,7 +41,8 @@ class DryRun(Intent, frozen=True, kw_only=True):
 class Jobs:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self.sources: dict[str, Source] = {"api": host.add_source("api")}
+        self.sources: RegisteredByName[Source] = RegisteredByName("caller prefix")
+        self.sources.add("api", host.add_source("api"))
 
     async def submit(self, call: Call, body: Job) -> Receipt:
         """Run a job, and wait for its receipt. A repeat gets the stored receipt."""

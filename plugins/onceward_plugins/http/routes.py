@@ -8,6 +8,7 @@ from typing import Any, Literal, get_type_hints
 
 from starlette.routing import compile_path
 
+from onceward import RegisteredByName
 from onceward_plugins.http.credentials import ROLES, Role
 from onceward_plugins.http.errors import HttpError, failure
 
@@ -54,23 +55,24 @@ class Route:
 
 class Table:
     def __init__(self) -> None:
-        self._routes: list[Route] = []
+        self._routes: RegisteredByName[Route] = RegisteredByName("route")
 
     def __iter__(self) -> Iterator[Route]:
-        return iter(self._routes)
+        return iter(self._routes.values())
 
     def add(self, route: Route) -> None:
-        if any((each.method, each.path) == (route.method, route.path) for each in self._routes):
-            raise ValueError(f"{route} is already a route")
-        self._routes.append(route)
-        self._routes.sort(key=lambda each: len(each.path_names))
+        self._routes.add(str(route), route)
 
     def at(self, path: str, *, guests_only: bool = False) -> dict[str, Route]:
         """A path's routes by method. A literal segment wins over a parameter."""
+        matching = [
+            route
+            for route in self
+            if (route.guest or not guests_only) and route.pattern.fullmatch(path)
+        ]
+        fewest = min((len(route.path_names) for route in matching), default=0)
         found: dict[str, Route] = {}
-        for route in self._routes:
-            if (route.guest or not guests_only) and route.pattern.fullmatch(path):
-                if found and len(route.path_names) > len(next(iter(found.values())).path_names):
-                    break
+        for route in matching:
+            if len(route.path_names) == fewest:
                 found.setdefault(route.method, route)
         return found

@@ -109,16 +109,17 @@ class Web(Service[HttpSettings]):
 
     def add_assets(self, name: str, folder: Path) -> None:
         """Load templates `NAME/FILE` from its `templates`; publish its `static` to everyone."""
-        if self._shell.folders.setdefault(name, folder) != folder:
-            raise ValueError(f"another plugin has the assets {name}")
+        if self._shell.folders.get(name) != folder:
+            self._shell.folders.add(name, folder)
 
     def add_navigation(self, title: str, path: str, *, order: int = 100) -> None:
         """Link to a page from the console's menu, for the roles that may open it."""
-        self._shell.navigation.append((order, title, path))
+        self._shell.navigation.add((order, title, path))
 
     def add_callers(self, prefix: str, source: Source) -> None:
         """Run the jobs of credentials that speak for `PREFIX:...` through this source."""
-        self._jobs.sources[prefix] = source
+        if self._jobs.sources.get(prefix) is not source:
+            self._jobs.sources.add(prefix, source)
 
     async def submit(
         self,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import anyio.to_thread
 from markupsafe import Markup
 
-from onceward import Host
+from onceward import Host, Registered, RegisteredByName
 from onceward_plugins.http.access import Access
 from onceward_plugins.http.calls import Call, Page, Reply
 from onceward_plugins.http.errors import not_found
@@ -35,8 +35,8 @@ class Shell:
         self._host = host
         self._table = table
         self._access = access
-        self.folders: dict[str, Path] = {}
-        self.navigation: list[tuple[int, str, str]] = []
+        self.folders: RegisteredByName[Path] = RegisteredByName("assets folder")
+        self.navigation: Registered[tuple[int, str, str]] = Registered()
 
     def render(self, call: Call, page: Page) -> str:
         session, notice, csrf = call._session, "", ""
