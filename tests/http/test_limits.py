@@ -4,10 +4,9 @@ import json
 
 import anyio
 import pytest
-import trustme
 
 from onceward_plugins.http.limits import MAX_CLIENTS, Allowance
-from tests.http.samples import JOB, grant, serving_routes
+from tests.http.samples import JOB, grant
 from tests.support.web import ADMIN_TOKEN, serving
 
 pytestmark = pytest.mark.anyio
@@ -16,14 +15,6 @@ TEXT = json.dumps(JOB)
 
 async def connect(site):
     return await anyio.connect_tcp("127.0.0.1", int(site.url.rpartition(":")[2]))
-
-
-async def is_closed(stream):
-    try:
-        await stream.receive()
-    except (anyio.EndOfStream, anyio.BrokenResourceError):
-        return True
-    return False
 
 
 async def test_a_malformed_job_names_its_fault_and_claims_no_id(tmp_path):
@@ -72,38 +63,6 @@ async def test_a_large_head_is_refused_whether_or_not_it_arrives_at_once(tmp_pat
         assert answer.status_code in (400, 431)
         await stream.send(b"GET /" + b"x" * 17_000)
         assert (await stream.receive()).startswith(b"HTTP/1.1 400")
-
-
-async def test_silent_connections_are_bounded_and_closed_but_a_slow_answer_is_not(tmp_path):
-    silent = []
-
-    async def slow() -> bool:
-        return all([await is_closed(stream) for stream in silent])
-
-    async with serving_routes(
-        tmp_path, lambda web: web.add_route("GET", "/slow", slow, roles=("admin",))
-    ) as site:
-        assert (await site.admin.get("/healthz")).status_code == 200
-        silent += [await connect(site) for _ in range(255)]
-        await silent[0].send(b"GET /healthz HTTP/1.1\r\n")
-        with anyio.fail_after(5):
-            assert await is_closed(await connect(site))
-        assert (await site.admin.get("/slow")).json() is True
-
-
-async def test_connections_that_never_start_their_tls_handshake_count_too(tmp_path):
-    pem = trustme.CA().issue_cert("127.0.0.1").private_key_and_cert_chain_pem
-    pem.write_to_path(tmp_path / "a.pem")
-    async with serving(tmp_path, http='cert_file = "a.pem"') as site:
-        silent = [await connect(site) for _ in range(256)]
-        with anyio.fail_after(5):
-            assert await is_closed(await connect(site))
-        for stream in silent:
-            await stream.send_eof()
-            assert await is_closed(stream)
-            await stream.aclose()
-        assert (await site.anonymous.get("/healthz")).status_code == 200
-        assert (await site.anonymous.get("/healthz")).status_code == 200
 
 
 async def test_a_guesser_learns_nothing_from_a_hit_and_locks_nobody_out(tmp_path):

@@ -188,8 +188,9 @@ async def test_a_date_means_that_whole_day_in_the_household(household):
     async with household.running() as house:
         await house.issue(locks=[])
         assert await house.told("A pass was issued", since="2031-03-30", until="2031-03-30")
+        assert await house.told("A pass was issued", since="30.03.2031 23.15", until="30 Mar 2031")
         assert await texts(house, since="2031-03-31") == []
-        for wrong in ("03/04/2031", "9999-12-31", "2031-02-30"):
+        for wrong in ("03/04/2031", "9999-12-31", "2031-02-30", "2031-03-30 10:00-11:00"):
             assert (await house.admin.get(f"/v1/timeline?until={wrong}")).status_code == 400
 
 

@@ -1,14 +1,15 @@
 """Who is asking. Nobody is known except by a token, or by a session that rests on one."""
 
 import hmac
-import ipaddress
 import secrets
 from collections import deque
+from enum import Enum, auto
 from typing import Literal
 
 from starlette.requests import Request
 
 from onceward import Host, Transaction
+from onceward_plugins.http.addresses import networks_of
 from onceward_plugins.http.credentials import ADMIN, Credential, Credentials
 from onceward_plugins.http.errors import HttpError
 from onceward_plugins.http.limits import Allowance
@@ -24,6 +25,15 @@ VIEWER = Credential(id="read_only_link", caller="api:viewer", role="viewer")
 """Whoever signed in by a read-only link. With its own id, it cannot spend the admin's rate."""
 
 
+class Entrance(Enum):
+    """Where a request came in. An address has allowances at each, so a flood spends only one's."""
+
+    MAIN = auto()
+    GUEST_ROUTE = auto()
+    """A guests' route on the main listener."""
+    GUEST_LISTENER = auto()
+
+
 class Access:
     def __init__(self, host: Host, credentials: Credentials, settings: HttpSettings) -> None:
         self._host = host
@@ -31,14 +41,17 @@ class Access:
         self.sessions = Sessions(host)
         # Cookies ignore the port, and an installer may tunnel to several gateways at once.
         self.cookie = f"onceward_{host.digest('cookie')[:3].hex()}"
-        self._guesses = Allowance(GUESSES_PER_MINUTE, GUESSES_PER_MINUTE / 60)
+        self._guesses = {
+            each: Allowance(GUESSES_PER_MINUTE, GUESSES_PER_MINUTE / 60) for each in Entrance
+        }
         self._links: dict[bytes, tuple[Credential, int]] = {}
         self._admin_digest = b""
         self._admin_seen_at: deque[str] = deque(maxlen=32)
         self.configure(settings)
 
     def configure(self, settings: HttpSettings) -> None:
-        self._requests = Allowance(settings.requests_per_s * BURST_S, settings.requests_per_s)
+        per_s = settings.requests_per_s
+        self._requests = {each: Allowance(per_s * BURST_S, per_s) for each in Entrance}
         digest = self._credentials._digest(settings.admin_token_file.text)
         if digest != self._admin_digest:
             self._admin_digest = digest
@@ -103,13 +116,17 @@ class Access:
         if not hmac.compare_digest(given.encode(), self.sessions.csrf(session).encode()):
             raise HttpError(403, "CSRF_REFUSED", "This page is out of date. Reload it and retry.")
 
-    def check_rate(self, request: Request, credential: Credential | None) -> None:
-        if not self._requests.take(credential.id if credential else _client(request)):
+    def check_rate(
+        self, request: Request, entrance: Entrance, credential: Credential | None
+    ) -> None:
+        """Count a request against its credential or else its address, and refuse one too many."""
+        if not self._requests[entrance].take(credential.id if credential else _client(request)):
             raise HttpError(429, "RATE_LIMITED", "Too many requests. Wait a moment.")
 
-    def wrong_guess(self, request: Request, detail: str) -> HttpError:
+    def wrong_guess(self, request: Request, entrance: Entrance, detail: str) -> HttpError:
+        """Count and audit a wrong secret, and return the error to raise."""
         error = HttpError(401, "UNAUTHENTICATED", detail)
-        if not self._guesses.take(_client(request)):
+        if not self._guesses[entrance].take(_client(request)):
             error = HttpError(429, "TOO_MANY_GUESSES", "Too many wrong attempts. Wait a minute.")
         self._host.audit_refusal(error.code)
         return error
@@ -121,12 +138,14 @@ class Access:
             client = _client(request)
             if client in self._admin_seen_at:
                 return ADMIN
-            if self._guesses.left(client) >= 1:
+            if self._guesses[Entrance.MAIN].left(client) >= 1:
                 self._admin_seen_at.append(client)
                 return ADMIN
         elif credential := self._issued(digest):
             return credential
-        raise self.wrong_guess(request, "This token or link is not valid, or is used or revoked.")
+        raise self.wrong_guess(
+            request, Entrance.MAIN, "This token or link is not valid, or is used or revoked."
+        )
 
     def _issued(self, digest: bytes) -> Credential | None:
         credential = self._credentials._by_digest.get(digest)
@@ -162,12 +181,4 @@ def is_https(request: Request) -> bool:
 
 
 def _client(request: Request) -> str:
-    host = request.client.host if request.client else ""
-    try:
-        address = ipaddress.IPv6Address(host) if ":" in host else None
-    except ValueError:
-        address = None
-    if address is None:
-        return host[:64]
-    # One IPv6 customer has a whole /64 to send from.
-    return str(address.ipv4_mapped or address.packed[:8].hex())
+    return networks_of(request.client.host if request.client else "").subscriber

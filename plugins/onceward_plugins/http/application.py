@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 
 from onceward import Host, Refusal
 from onceward_plugins.http import headers, inputs
-from onceward_plugins.http.access import Access, is_https
+from onceward_plugins.http.access import Access, Entrance, is_https
 from onceward_plugins.http.calls import Call, Page, Redirect, Reply
 from onceward_plugins.http.errors import HttpError, failure, not_found, with_status
 from onceward_plugins.http.routes import Route, Table
@@ -38,9 +38,9 @@ class Application:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        call = Call(request, self._access)
         routes = self._table.at(scope["path"], guests_only=self._guests_only)
         route = routes.get("GET" if request.method == "HEAD" else request.method)
+        call = Call(request, self._access, self._entrance(route))
         try:
             inputs.check_head(request)
             if route:
@@ -58,11 +58,16 @@ class Application:
         headers.complete(request, route, response)
         await response(scope, receive, send)
 
+    def _entrance(self, route: Route | None) -> Entrance:
+        if self._guests_only:
+            return Entrance.GUEST_LISTENER
+        return Entrance.GUEST_ROUTE if route and route.guest else Entrance.MAIN
+
     async def _handle(self, call: Call, route: Route) -> object:
         request = call.request
         if route.roles != "anyone":
             self._authenticate(call, route)
-        self._access.check_rate(request, call.credential)
+            self._access.check_rate(request, call._entrance, call.credential)
         body = b""
         if route.method != "GET":
             body = await inputs.read_body(request, route.max_body_bytes)
@@ -73,6 +78,9 @@ class Application:
                 self._authenticate(call, route)
             if call._session:
                 self._access.check_csrf(request, call._session, call.form.get("csrf"))
+        if route.roles == "anyone":
+            # Only now, so that unfinished requests spend nothing of a neighbour's allowance.
+            self._access.check_rate(request, call._entrance, None)
         return await route.handler(**inputs.arguments(route, call, body))
 
     def _authenticate(self, call: Call, route: Route) -> None:
@@ -134,7 +142,7 @@ class Application:
             query = request.scope["query_string"].decode("latin-1")
             here = quote(request.scope["path"]) + (f"?{query}" if query else "")
             return self._redirect(call, Redirect(f"{SIGN_IN}?{urlencode({'next': here})}"))
-        is_guest = self._guests_only or bool(route and route.guest)
+        is_guest = call._entrance is not Entrance.MAIN
         page = Page("http/error.html", error=error, is_guest=is_guest)
         return HTMLResponse(self._shell.render(call, page), error.status)
 

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from starlette.datastructures import FormData
 from starlette.requests import Request
 
-from onceward_plugins.http.access import Access, is_https
+from onceward_plugins.http.access import Access, Entrance, is_https
 from onceward_plugins.http.credentials import Credential, Role
 from onceward_plugins.http.errors import HttpError
 from onceward_plugins.http.sessions import Session
@@ -18,13 +18,14 @@ T = TypeVar("T")
 class Call:
     """One request, after its route's checks."""
 
-    def __init__(self, request: Request, access: Access) -> None:
+    def __init__(self, request: Request, access: Access, entrance: Entrance) -> None:
         self.request = request
         self.credential: Credential | None = None
         """None on a route for `anyone`."""
         self.form = FormData()
         """Every field of a posted form, as sent."""
         self._access = access
+        self._entrance = entrance
         self._session: Session | None = None
         self._cookie: tuple[str, int] | None = None
         """The session cookie to set, with its life in seconds."""
@@ -46,7 +47,7 @@ class Call:
 
     def wrong_guess(self, detail: str) -> HttpError:
         """Count and audit a wrong secret. Raise the result: 401 at first, and then 429."""
-        return self._access.wrong_guess(self.request, detail)
+        return self._access.wrong_guess(self.request, self._entrance, detail)
 
 
 @dataclass(frozen=True)

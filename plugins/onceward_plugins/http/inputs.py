@@ -15,10 +15,10 @@ from starlette.requests import ClientDisconnect, Request
 
 from onceward_plugins.http.calls import Call
 from onceward_plugins.http.errors import HttpError, invalid, not_found
+from onceward_plugins.http.limits import MAX_HEAD_BYTES
 from onceward_plugins.http.routes import Route
 
 BODY_TIMEOUT_S = 30
-MAX_HEAD_BYTES = 16_384
 MAX_DEPTH = 32
 MAX_FIELDS = 2000
 _MAX_INTEGER = 2**63 - 1  # SQLite takes no larger one.

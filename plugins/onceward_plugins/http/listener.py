@@ -1,104 +1,66 @@
-"""One listening socket, served by uvicorn inside the gateway's own loop and lifetime."""
+"""One listening socket, which serves an ASGI application inside its owner's loop and lifetime.
+
+Every socket that it accepts takes one of a bounded number of places. It needs nothing of the
+gateway, so any server can stand behind it.
+"""
 
 import asyncio
 import socket
 import ssl
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from ipaddress import ip_address
-from typing import Any
 
 import anyio
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from onceward import ConfigError
-from onceward_plugins.http.inputs import MAX_HEAD_BYTES
-from onceward_plugins.http.settings import address
+from onceward_plugins.http.connections import Connection, Connections
+from onceward_plugins.http.limits import MAX_HEAD_BYTES, ConnectionLimits
 
-MAX_CONNECTIONS = 256
-HEAD_TIMEOUT_S = 10
+_BACKLOG = 2048
+# Far fewer than the places, so that a request is read before a burst behind it can push it out.
+_ACCEPTS_PER_TURN = 16
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-class _BoundedSocket(socket.socket):
-    """Counts connections as it accepts them, since uvicorn sees none before its TLS handshake."""
-
-    _accepted: Sequence[socket.socket] = ()
-
-    def accept(self) -> tuple[socket.socket, Any]:
-        connection, peer = super().accept()
-        still_open = [each for each in self._accepted if each.fileno() != -1]
-        if len(still_open) >= MAX_CONNECTIONS:
-            connection.close()
-            raise ConnectionAbortedError  # asyncio takes it for a client that has left.
-        self._accepted = [*still_open, connection]
-        return connection, peer
-
-
-class _Protocol(H11Protocol):
-    """uvicorn waits for a request's head for ever, so silent clients could hold every place."""
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._watch(None)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._timer.cancel()
-        super().connection_lost(exc)
-
-    def _watch(self, before: object) -> None:
-        """Close a connection that owes no answer, and has not moved since the last look."""
-        is_idle = self.cycle is None or self.cycle.response_complete
-        now = (self.cycle, is_idle, self.transport.get_write_buffer_size())
-        if is_idle and now == before:
-            self.transport.abort()
-        else:
-            self._timer = self.loop.call_later(HEAD_TIMEOUT_S, self._watch, now)
-
-
 class Listener:
+    """Binds when it is made, or raises OSError. `Connections` explains `on_full`."""
+
     def __init__(
         self,
-        key: str,
-        written: str,
+        address: tuple[str, int],
         app: ASGIApp,
+        *,
         tls: ssl.SSLContext | None,
         trusted_proxies: Sequence[str],
+        limits: ConnectionLimits,
+        on_full: Callable[[str | None], None],
     ) -> None:
-        host, port = address(key, written)
-        try:
-            family = socket.AF_INET6 if ":" in host else socket.AF_INET
-            bound = socket.create_server((host, port), family=family)
-        except OSError as error:
-            raise ConfigError(
-                f"plugins.http.{key}: cannot listen on {written}: {error.strerror}. "
-                "Stop the program that has it, or choose another address."
-            ) from None
-        self._socket = _BoundedSocket(fileno=bound.detach())
+        host = address[0]
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self._socket = socket.create_server(address, family=family, backlog=_BACKLOG)
+        self._socket.setblocking(False)
         # Accepted sockets inherit this. Without it, an answer's body waits on a delayed ACK.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._scheme = "https" if tls else "http"
+        self._tls = tls
         self._bound, self._port = self._socket.getsockname()[:2]
         self.url = self._url(_LOOPBACK_OF.get(self._bound, host))
         config = uvicorn.Config(
             app,
-            http=_Protocol,
+            http="h11",
             ws="none",
             lifespan="off",
             interface="asgi3",
             log_config=None,
             access_log=False,
-            server_header=False,
-            timeout_keep_alive=HEAD_TIMEOUT_S,
+            timeout_keep_alive=limits.head_s,  # type: ignore[arg-type]
             proxy_headers=bool(trusted_proxies),
             forwarded_allow_ips=list(trusted_proxies),
             h11_max_incomplete_event_size=MAX_HEAD_BYTES,
         )
         config.load()
-        config.ssl = tls
-        self._server = uvicorn.Server(config)
-        self._server.lifespan = config.lifespan_class(config)
+        self.connections = Connections(config, limits, on_full)
 
     def network_url(self) -> str | None:
         """If it listens on every address, the first that another machine could use just now."""
@@ -115,26 +77,54 @@ class Listener:
         return None
 
     async def serve(self) -> None:
-        # `Server.serve` would take over the process's signals, and wake ten times a second.
-        await self._server.startup([self._socket])
+        """Accept connections until cancelled, and then close them all."""
         try:
-            await anyio.sleep_forever()
+            async with anyio.create_task_group() as handshakes:
+                while True:
+                    await anyio.wait_readable(self._socket)
+                    for accepted, peer in await self._accept_some():
+                        connection = self.connections.admit(accepted, peer)
+                        handshakes.start_soon(self._open, connection, accepted)
         finally:
-            state: Any = self._server.server_state
-            for server in self._server.servers:
-                server.close()
-            for connection in list(state.connections):
-                connection.transport.close()
-            for task in state.tasks:
+            self.close()
+            for each in list(self.connections.state.connections):
+                each.transport.close()
+            for task in self.connections.state.tasks:
                 task.cancel()
 
     async def finish(self) -> None:
         """Wait for the answers that are on their way."""
-        if tasks := self._server.server_state.tasks:
+        if tasks := self.connections.state.tasks:
             await asyncio.wait(tasks)
 
     def close(self) -> None:
+        """Give up the address."""
         self._socket.close()
 
+    async def _accept_some(self) -> list[tuple[socket.socket, str]]:
+        found: list[tuple[socket.socket, str]] = []
+        try:
+            while len(found) < _ACCEPTS_PER_TURN:
+                accepted, peer = self._socket.accept()
+                found.append((accepted, peer[0]))
+        except (BlockingIOError, ConnectionError):
+            pass
+        except OSError:
+            if not found:
+                await anyio.sleep(0.1)  # The process is out of descriptors or memory, for now.
+        return found
+
+    async def _open(self, connection: Connection, accepted: socket.socket) -> None:
+        patience_s = self.connections.limits.stall_s if self._tls else None
+        with suppress(OSError):  # The handshake failed, and asyncio has closed the socket.
+            await asyncio.get_running_loop().connect_accepted_socket(
+                lambda: connection,
+                accepted,
+                ssl=self._tls,
+                ssl_handshake_timeout=patience_s,
+                ssl_shutdown_timeout=patience_s,
+            )
+
     def _url(self, host: str) -> str:
-        return f"{self._scheme}://{f'[{host}]' if ':' in host else host}:{self._port}"
+        scheme = "https" if self._tls else "http"
+        return f"{scheme}://{f'[{host}]' if ':' in host else host}:{self._port}"

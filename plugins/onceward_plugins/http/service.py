@@ -16,10 +16,12 @@ from onceward_plugins.http.calls import Call
 from onceward_plugins.http.credentials import ROLES, Credentials, Role
 from onceward_plugins.http.errors import HttpError, failure
 from onceward_plugins.http.findings import findings
+from onceward_plugins.http.floods import FloodReport
 from onceward_plugins.http.jobs import Job, Jobs
+from onceward_plugins.http.limits import ConnectionLimits
 from onceward_plugins.http.monitoring import METRICS_TYPE, Monitoring
 from onceward_plugins.http.routes import MAX_BODY_BYTES, Handler, Method, Roles, Route, Table
-from onceward_plugins.http.settings import HttpSettings
+from onceward_plugins.http.settings import HttpSettings, address
 from onceward_plugins.http.shell import Shell
 from onceward_plugins.http.sign_in import SignIn
 from onceward_plugins.http.tokens import Tokens
@@ -46,6 +48,7 @@ class Web(Service[HttpSettings]):
         self._shell = Shell(host, self._table, self._access)
         self._jobs = Jobs(host)
         self._listeners: dict[str, Listener] = {}
+        self._floods = {key: FloodReport(host, key) for key in ("listen", "guest_listen")}
         self._tls: ssl.SSLContext | None = None
         self._document: dict[str, Any] | None = None
         Tokens(host, self.credentials)
@@ -180,7 +183,19 @@ class Web(Service[HttpSettings]):
         self.credentials._suspend(tx, False)
 
     async def findings(self, *, probe: bool) -> Iterable[Finding]:
-        return list(findings(self.settings))
+        """How the gateway is exposed, and whether a listener was flooded lately."""
+        floods = (finding for each in self._floods.values() for finding in each.findings())
+        return [*findings(self.settings), *floods]
+
+    def gauges(self) -> dict[str, float]:
+        """Each listener's connections: those open, and those dropped since the start."""
+        found: dict[str, float] = {}
+        for key, listener in self._listeners.items():
+            name = "connections" if key == "listen" else "guest_connections"
+            found[name] = len(listener.connections)
+            found[f"{name}_crowded_out"] = listener.connections.drops.crowded_out
+            found[f"{name}_unread"] = listener.connections.drops.unread
+        return found
 
     def _listen(self) -> None:
         # A command on a stopped gateway never gets here, and need not import the server.
@@ -190,23 +205,28 @@ class Web(Service[HttpSettings]):
         if settings.cert_file:
             self._tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
             settings.load_certificate(self._tls)
-        try:
-            for key in ("listen", "guest_listen"):
-                if written := getattr(settings, key):
-                    app = Application(
-                        self.host,
-                        self._table,
-                        self._access,
-                        self._shell,
-                        guests_only=key != "listen",
-                    )
-                    self._listeners[key] = Listener(
-                        key, written, app, self._tls, settings.trusted_proxies
-                    )
-        except ConfigError:
-            for listener in self._listeners.values():
-                listener.close()
-            raise
+        for key, flood in self._floods.items():
+            if not (written := getattr(settings, key)):
+                continue
+            app = Application(
+                self.host, self._table, self._access, self._shell, guests_only=key != "listen"
+            )
+            try:
+                self._listeners[key] = Listener(
+                    address(key, written),
+                    app,
+                    tls=self._tls,
+                    trusted_proxies=settings.trusted_proxies,
+                    limits=ConnectionLimits(),
+                    on_full=flood.note_full,
+                )
+            except OSError as error:
+                for listener in self._listeners.values():
+                    listener.close()
+                raise ConfigError(
+                    f"plugins.http.{key}: cannot listen on {written}: {error.strerror}. "
+                    "Stop the program that has it, or choose another address."
+                ) from None
 
     def _add_own_routes(self) -> None:
         jobs, monitoring = self._jobs, Monitoring(self.host)
