@@ -70,7 +70,7 @@ async def test_a_backup_restores_on_a_new_machine_and_over_a_damaged_database(ri
 async def test_a_harmed_backup_changes_nothing(rig, backup, harm):
     backup.write_bytes(harm(backup.read_bytes()))
     before = rig.stored_bytes()
-    with pytest.raises(OncewardError, match="not a whole backup"):
+    with pytest.raises(OncewardError, match="is damaged, or is not"):
         restore(backup, rig.data, START_MS)
     assert rig.stored_bytes() == before
 

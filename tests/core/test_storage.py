@@ -169,8 +169,8 @@ async def test_pruning_bounds_history_keeps_it_verifiable_and_revives_no_job(rig
         assert len(await host.history.receipts(limit=2000)) == 1000
         assert len(await host.history.entries("jobs", limit=3000)) < 2300
         assert (await send(0)).stage == "provider-accepted"
-        with pytest.raises(Refusal, match="so long ago"):
-            await send(1)
+        assert (await send(1)).stage == "provider-accepted"
+        assert await rig.code(1, "home/light.n1", expires_at_ms=rig.now_ms + 1000) is None
         with pytest.raises(Refusal, match="another request"):
             await rig.send(0, value=False)
     assert len(rig.home.calls) == 1300
@@ -193,3 +193,40 @@ async def test_a_flood_of_refusals_pushes_out_only_refusals(rig):
         refusals = await host.history.entries("refusals", limit=5000)
     assert len(refusals) < 1300
     assert refusals[0].details == {"code": "BAD_SIGNATURE", "unlisted": 99_980}
+
+
+async def test_pruning_a_year_ahead_leaves_expiring_jobs_working_and_revives_none(rig):
+    rig.configure("[retention]\nrefusals = 1000\n" + grant(LAMP))
+    ahead_ms = START_MS + 365 * 24 * HOUR_MS
+    async with rig.open() as host:
+        rig.now_ms = ahead_ms
+        for job in [rig.send(n, expires_at_ms=ahead_ms - 30 * 24 * HOUR_MS) for n in range(1010)]:
+            assert (await job).failure_code == "MESSAGE_EXPIRED"
+        assert await host.ask("prune", int) >= 10
+        rig.now_ms = START_MS
+        await host.ask("clock.accept", int)
+        assert await rig.code(0, expires_at_ms=ahead_ms - 30 * 24 * HOUR_MS) == "DETAILS_PRUNED"
+        assert await rig.code("new", expires_at_ms=START_MS + 1000) is None
+    assert len(rig.home.calls) == 1
+
+
+async def test_a_job_whose_id_version_0_1_may_have_deleted_is_turned_away(rig):
+    async with rig.open() as host:
+        await host.write(lambda tx: tx.remember("onceward.forgotten_until_ms", START_MS + 9))
+        with pytest.raises(Refusal, match="a later expiry, or none"):
+            await rig.send(expires_at_ms=START_MS + 9)
+        assert await rig.code(expires_at_ms=START_MS + 10) is None
+
+
+@pytest.mark.parametrize(
+    ("statement", "query"),
+    [
+        ("CREATE TABLE notes (text)", "SELECT count(*) FROM sqlite_schema WHERE name = 'notes'"),
+        ("CREATE VIEW notes AS SELECT 1", "SELECT * FROM notes"),
+    ],
+)
+async def test_an_awaited_write_that_changes_no_row_is_kept(rig, statement, query):
+    async with rig.open() as host:
+        await host.write(lambda tx: tx.execute(statement))
+    with closing(apsw.Connection(str(rig.data / "onceward.db"))) as database:
+        assert database.execute(query).get == 1

@@ -22,6 +22,7 @@ def export(config: Path, file: Path, as_csv: bool) -> None:
     from onceward.config import file as config_file
     from onceward.offline import export, verify
 
+    _warn_of_lost_commits(data_folder(config))
     if as_csv:
         zone = config_file.time_zone(*config_file.read(config))
         export.export_csv(data_folder(config), file, zone)
@@ -56,12 +57,28 @@ def key(config: Path) -> None:
 
 
 def _public_key(config: Path) -> str:
-    from onceward.store.folder import require_used
+    from onceward.store.folder import reading
+    from onceward.store.key_checks import check_keys
     from onceward.store.keys import Keys
 
     folder = data_folder(config)
-    require_used(folder)
-    return Keys(folder).public_key
+    with reading(folder) as database:
+        check_keys(database, keys := Keys(folder), folder)
+    return keys.public_key
+
+
+def _warn_of_lost_commits(folder: Path) -> None:
+    from onceward.store.folder import lost_commits, reading
+    from onceward.store.mark import read_mark
+
+    mark = read_mark(folder)
+    with reading(folder) as database:
+        if lost_commits(database, mark):
+            click.echo(
+                "The database has lost commits, so the audit lacks its latest entries. "
+                "Run `onceward doctor`.",
+                err=True,
+            )
 
 
 COMMANDS = (audit,)

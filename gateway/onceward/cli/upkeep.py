@@ -10,12 +10,23 @@ from onceward.cli.options import config_option, data_folder, file_argument, prin
 @click.command()
 @config_option
 @file_argument
-def backup(config: Path, file: Path) -> None:
+@click.option("--whole", is_flag=True, help="Add the configuration and its secret files.")
+def backup(config: Path, file: Path, whole: bool) -> None:
     """Save the data folder in FILE, even while the gateway runs."""
+    from onceward.config.setup import load
     from onceward.offline.backup import back_up
 
-    back_up(data_folder(config), file)
-    click.echo(f"Wrote {file}. It holds the gateway's keys, so keep it secret.")
+    back_up(data_folder(config), file, load(config, strict=False) if whole else None)
+    if whole:
+        click.echo(
+            f"Wrote {file}. It holds the data folder, {config.name} and the secret files,\n"
+            "your providers' tokens among them. Keep it secret, and on another disk."
+        )
+    else:
+        click.echo(
+            f"Wrote {file}. It holds the data folder and its keys, so keep it secret.\n"
+            f"It lacks {config.name} and the secret files: to outlive this disk, add --whole."
+        )
 
 
 @click.command()
@@ -25,33 +36,46 @@ def backup(config: Path, file: Path) -> None:
     "--accept-clock", is_flag=True, help="The clock is right, and the backup's was ahead."
 )
 def restore(config: Path, file: Path, accept_clock: bool) -> None:
-    """Replace the data folder with a backup, while the gateway is stopped."""
-    from onceward.clock import system_time_ms
-    from onceward.offline.restore import restore
+    """Replace the data folder with a backup, while the gateway is stopped.
 
-    kept = restore(file, data_folder(config), system_time_ms(), accept_clock=accept_clock)
+    Where there is no configuration file yet, a backup made with --whole brings back the
+    configuration and its secret files too.
+    """
+    from onceward.clock import system_time_ms
+    from onceward.offline.restore import restore, restore_whole
+
+    if config.exists():
+        kept = restore(file, data_folder(config), system_time_ms(), accept_clock=accept_clock)
+        notes = [f"{config} and the secret files were left as they are."]
+        if kept:
+            notes.append(f"What was replaced is in {kept}. Delete it once all is well.")
+    else:
+        notes = [
+            f"So are the grants in {config}, which came back with its secret files.",
+            *restore_whole(file, config, system_time_ms(), accept_clock=accept_clock),
+        ]
     click.echo(
         f"Restored {file}.\n"
         "Offers issued before now are refused. Local job ids newer than the backup are forgotten,\n"
         "so a caller that repeats one runs it again. Stored grants, passes, approvals and\n"
         "credentials are suspended until you run `onceward confirm`."
     )
-    if kept:
-        click.echo(f"What was replaced is in {kept}. Delete it once all is well.")
+    click.echo("\n".join(notes))
 
 
 @click.command()
 @config_option
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def confirm(config: Path, yes: bool) -> None:
-    """Lift the suspension of what a restore brought back."""
+    """Lift the suspension that follows a restore or lost commits."""
     from onceward.model.grant import StoredGrantSet
     from onceward.runtime.asking import ask
 
-    waiting, suspended = ask(config, "restore.suspended", tuple[bool, list[StoredGrantSet]])
-    if not waiting:
+    why, suspended = ask(config, "restore.suspended", tuple[str, list[StoredGrantSet]])
+    if not why:
         click.echo("Nothing is suspended.")
         return
+    click.echo(why)
     print_table(
         ("GRANT", "WHO", "CAPABILITY", "TARGETS", "NOTE"),
         [
@@ -60,9 +84,12 @@ def confirm(config: Path, yes: bool) -> None:
             for grant in each.grants
         ],
     )
-    click.echo("Credentials come back too: see `onceward tokens list`.")
+    click.echo(
+        "Credentials come back too: see `onceward tokens list`. A use that was forgotten can be\n"
+        "spent again, and a caller that repeats a forgotten job id runs it again."
+    )
     if not yes:
-        click.confirm("Have you revoked again all that you revoked after the backup?", abort=True)
+        click.confirm("Have you revoked again all that should not come back?", abort=True)
     ask(config, "restore.confirm", object)
     click.echo("Confirmed.")
 

@@ -1,4 +1,7 @@
-"""What is turned away with no receipt, because a receipt for it could be false or unbounded."""
+"""The checks that come before a request may claim its job id.
+
+What fails them gets no receipt, because a receipt for it could be false or unbounded.
+"""
 
 from onceward.authority.grants import PREFIXED
 from onceward.canonical import canonical_json
@@ -9,6 +12,7 @@ from onceward.store.transaction import Transaction
 
 RESTORED_AT = "onceward.restored_at_ms"
 FORGOTTEN_UNTIL = "onceward.forgotten_until_ms"
+"""The latest expiry among the job ids that 0.1 deleted. No id is deleted any more."""
 
 _MAX_ARGUMENT_BYTES = 65_536
 _MAX_NAME = 320
@@ -39,5 +43,11 @@ def check_horizon(tx: Transaction, request: Request) -> None:
     issued_at_ms, expires_at_ms = request.issued_at_ms, request.expires_at_ms
     if issued_at_ms is not None and issued_at_ms <= (tx.recall(RESTORED_AT, int) or -1):
         raise Refusal("PREDATES_RESTORE", "It was issued before a restore, and may have run.")
-    if expires_at_ms is not None and expires_at_ms <= (tx.recall(FORGOTTEN_UNTIL, int) or -1):
-        raise Refusal("MESSAGE_EXPIRED", "It expired so long ago that its record may be gone.")
+    if expires_at_ms is not None and expires_at_ms <= (
+        until_ms := tx.recall(FORGOTTEN_UNTIL, int) or -1
+    ):
+        raise Refusal(
+            "MESSAGE_EXPIRED",
+            f"Its record may be gone: version 0.1 deleted jobs that expire up to {until_ms}. "
+            "A new job needs a later expiry, or none.",
+        )

@@ -1,4 +1,7 @@
-"""The ledger: one row per job id, for good. A row that exists is what stops a second send."""
+"""The ledger: the table of jobs, and the receipts that are read from it.
+
+A job id has one row, for good. A row that exists is what stops a second send.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -35,6 +38,7 @@ def known(tx: Transaction, job_id: str, digest: bytes) -> Receipt | None:
 
 
 def receipt(tx: Transaction, job_id: str) -> Receipt | None:
+    """A job's receipt, or None for an id never seen. A pruned job's has only its stage."""
     if row := tx.row(_BY_ID, job_id):
         return to_receipt(row)
     if stage := tx.value("SELECT stage FROM pruned_jobs WHERE id = ?", job_id):
@@ -78,6 +82,7 @@ def claim(
 
 
 def record_attempt(tx: Transaction, job_id: str, set_id: str, identity: str) -> None:
+    """Record and audit that the job is about to be sent, under which grant and to what."""
     job = _moving(tx, job_id, ATTEMPTED)
     tx.execute(
         "UPDATE jobs SET state = ?, grant_set = ?, attempted_at_ms = ? WHERE id = ?",
@@ -90,6 +95,7 @@ def record_attempt(tx: Transaction, job_id: str, set_id: str, identity: str) -> 
 
 
 def record_outcome(tx: Transaction, job_id: str, outcome: Outcome) -> Receipt:
+    """Record and audit how the job ended, and return its final receipt."""
     job = _moving(tx, job_id, outcome.stage)
     result = {"stage": outcome.stage.value, "code": outcome.failure_code, "detail": outcome.detail}
     if job.attempted_at_ms is None and outcome.stage is Stage.EDGE_REJECTED:
@@ -122,6 +128,7 @@ def record_outcome(tx: Transaction, job_id: str, outcome: Outcome) -> Receipt:
 
 
 def to_receipt(row: tuple[Any, ...]) -> Receipt:
+    """The receipt in a row of `RECEIPT_COLUMNS`."""
     job_id, state, failure_code, detail, caller, on_behalf_of, capability, target = row[:8]
     arguments, grant, received_at_ms, attempted_at_ms, finished_at_ms, audit_id, evidence = row[8:]
     return Receipt(

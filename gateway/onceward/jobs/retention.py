@@ -1,7 +1,8 @@
-"""Retention goes by count, never by age, so a clock that jumps ahead prunes no history.
+"""Pruning of old jobs and audit entries.
 
-A pruned job leaves its id, digest and stage, and so can never run again. Refusals are counted
-apart from attempts, so that a flood of them pushes out only other refusals.
+It goes by count and never reads the clock, so a clock that jumps ahead prunes nothing. A pruned job
+leaves its id, digest and stage for good, and so can never run again. Refusals are counted apart
+from attempts, so that a flood of them pushes out only other refusals.
 """
 
 from collections.abc import Callable
@@ -9,7 +10,6 @@ from functools import partial
 
 import anyio
 
-from onceward.jobs.intake import FORGOTTEN_UNTIL
 from onceward.model.job import Stage
 from onceward.model.settings import Retention
 from onceward.store.audit import CHECKPOINT_EVERY, Chain
@@ -18,7 +18,6 @@ from onceward.store.transaction import Transaction
 
 _BATCH = 250
 _REST_PER_WORK = 12
-_FORGET_AFTER_MS = 7 * 86_400_000
 
 
 async def prune(database: Database, keep: Retention, *, gently: bool = False) -> int:
@@ -38,7 +37,6 @@ async def prune(database: Database, keep: Retention, *, gently: bool = False) ->
         "observations": keep.changes,
     }
     steps += [partial(_shorten, chain=chain, keep=count) for chain, count in lengths.items()]
-    steps.append(_forget_expired)
     total = 0
     for step in steps:
         while True:
@@ -76,7 +74,7 @@ class _JobPruner:
                 SELECT seq FROM jobs
                 WHERE seq > ? AND seq <= ? AND (attempted_at_ms IS NOT NULL) = ? AND NOT open
                 ORDER BY seq LIMIT ?
-            ) RETURNING seq, id, digest, state, expires_at_ms
+            ) RETURNING seq, id, digest, state
             """,
             self._after,
             self._newest,
@@ -84,7 +82,7 @@ class _JobPruner:
             _BATCH,
         )
         for seq, *record in rows:
-            tx.execute("INSERT INTO pruned_jobs VALUES (?, ?, ?, ?)", *record)
+            tx.execute("INSERT INTO pruned_jobs (id, digest, stage) VALUES (?, ?, ?)", *record)
             self._after = max(self._after, seq)
         return len(rows)
 
@@ -99,19 +97,3 @@ def _shorten(tx: Transaction, chain: Chain, keep: int) -> int:
     if last - checkpoint < keep:
         return 0
     return tx.execute("DELETE FROM audit WHERE chain = ? AND number < ?", chain, checkpoint)
-
-
-def _forget_expired(tx: Transaction) -> int:
-    """Drop the last trace of long-expired jobs. From then on their expiry alone turns them away."""
-    rows = tx.rows(
-        """
-        DELETE FROM pruned_jobs WHERE id IN (
-            SELECT id FROM pruned_jobs WHERE expires_at_ms < ? ORDER BY expires_at_ms LIMIT ?
-        ) RETURNING expires_at_ms
-        """,
-        tx.now_ms - _FORGET_AFTER_MS,
-        _BATCH,
-    )
-    if rows:
-        tx.remember(FORGOTTEN_UNTIL, max(max(rows)[0], tx.recall(FORGOTTEN_UNTIL, int) or 0))
-    return len(rows)

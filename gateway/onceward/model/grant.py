@@ -33,6 +33,8 @@ class GrantSet(Struct, frozen=True, kw_only=True):
     max_uses: int | None = None
     rate: Rate | None = None
     note: str = ""
+    protective: bool = False
+    """Its jobs only take access away. Declared so, it stays in force when all else is suspended."""
 
 
 class StoredGrantSet(GrantSet, frozen=True, kw_only=True):

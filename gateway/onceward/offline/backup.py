@@ -1,50 +1,79 @@
-"""A backup is the whole data folder in one ZIP file, with the database as of one moment."""
+"""Backups: a data folder in one ZIP file, and in a whole backup the configuration's files too.
+
+The database in it is of one moment. A folder that could not be trusted is never backed up, so a
+bad backup never replaces a good one.
+"""
 
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from onceward.config.setup import Setup
+from onceward.errors import OncewardError
 from onceward.offline.output import replacing
+from onceward.offline.setup_files import CONFIGURATION, named_files
 from onceward.store import folder as data
+from onceward.store.key_checks import check_keys
 from onceward.store.keys import Keys
+from onceward.store.mark import MARK_FILE, read_mark
 
-MARK = b"onceward backup 1"
-REPLACED = "replaced-"
-"""How the folders start in which a restore keeps what it replaced."""
+_COMMENT = b"onceward backup 1"
 
 
-def back_up(folder: Path, path: Path) -> None:
-    """It takes no lock, so the gateway may be running."""
-    database = folder / data.DATABASE_FILE
-    with data.reading(folder) as live, replacing(path, folder, "a backup", is_backup) as draft:
-        Keys(folder)  # A backup without them could never be restored.
+def back_up(folder: Path, path: Path, setup: Setup | None = None, *, secrets: bool = True) -> None:
+    """Write a backup of the data folder to `path`. It takes no lock, so the gateway may run.
+
+    With `setup` it also holds the configuration file and, if `secrets`, the files that it names.
+    """
+    named = named_files(setup) if setup else {}
+    left_out = {file.resolve() for file in named if not secrets}
+    data.require_used(folder)
+    with replacing(path, folder, "a backup", is_backup) as draft:
         snapshot = draft.with_name(data.DATABASE_FILE)
-        live.execute("VACUUM INTO ?", (str(snapshot),))
-        with closing(data.open_read_only(snapshot)) as copy:
-            data.check_whole(copy)
+        _take_snapshot(folder, snapshot)
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-            archive.comment = MARK
-            archive.write(snapshot, database.name)
+            archive.comment = _COMMENT
+            archive.write(snapshot, data.DATABASE_FILE)
             for file in _other_files(folder):
-                with suppress(FileNotFoundError):  # A plugin has just deleted it.
-                    archive.write(file, file.relative_to(folder))
+                if file.resolve() not in left_out:
+                    with suppress(FileNotFoundError):  # A plugin has just deleted it.
+                        archive.write(file, file.relative_to(folder))
+            if setup:
+                archive.write(setup.path, CONFIGURATION)
+            for file, name in named.items() if secrets else ():
+                archive.write(file, name)
 
 
 def is_backup(path: Path) -> bool:
+    """Whether `back_up` wrote this file, in any version."""
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return archive.comment == MARK
+        return archive.comment == _COMMENT
     return False
 
 
 def contents(folder: Path) -> list[Path]:
     """What is the gateway's data, as against the folder's own marks and earlier restores."""
-    passed_over = (data.LOCK_FILE, data.IN_USE_FILE, "lost+found")
+    passed_over = (data.LOCK_FILE, data.IN_USE_FILE, MARK_FILE, "lost+found")
     return sorted(
         entry
         for entry in folder.iterdir()
-        if entry.name not in passed_over and not entry.name.startswith((REPLACED, "."))
+        if entry.name not in passed_over and not entry.name.startswith((data.REPLACED, "."))
     )
+
+
+def _take_snapshot(folder: Path, snapshot: Path) -> None:
+    mark = read_mark(folder)  # First, so that a running gateway cannot move it past the snapshot.
+    with data.reading(folder) as live:
+        live.execute("VACUUM INTO ?", (str(snapshot),))
+        with closing(data.open_read_only(snapshot)) as copy:
+            data.check_whole(copy)
+            check_keys(copy, Keys(folder), folder)
+            if data.lost_commits(copy, mark):
+                raise OncewardError(
+                    f"The database in {folder} has lost commits, so an earlier backup may be "
+                    "newer than it. No backup was made. Run `onceward doctor`."
+                )
 
 
 def _other_files(folder: Path) -> Iterator[Path]:

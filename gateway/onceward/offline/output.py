@@ -1,5 +1,9 @@
-"""A file that a command writes is private, and appears whole or not at all."""
+"""Writing a command's output file.
 
+It is private, and appears whole or not at all.
+"""
+
+import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -29,4 +33,7 @@ def replacing(
             draft.replace(path)
         sync(path.parent)
     except OSError as error:
+        source = Path(error.filename or path)
+        if source.is_file() and not os.access(source, os.R_OK):
+            raise OncewardError(f"{source} cannot be read: {error.strerror}.") from None
         raise OncewardError(f"{path} cannot be written: {error.strerror}.") from None

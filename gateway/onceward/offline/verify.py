@@ -1,4 +1,7 @@
-"""An export is judged with the public key alone: its chains, their checkpoints and its seal."""
+"""The check of an audit export: its chains, their checkpoints and its seal.
+
+It needs the public key and nothing else.
+"""
 
 import hashlib
 from collections.abc import Iterator

@@ -92,16 +92,17 @@ class Controls:
         await self._gateway.database.write(self._gateway.database.mark_time)
         return back_ms
 
-    async def suspended(self) -> tuple[bool, list[StoredGrantSet]]:
-        """Whether a restore awaits confirmation, and the grants that would come back."""
+    async def suspended(self) -> tuple[str, list[StoredGrantSet]]:
+        """Why confirmation is awaited, if it is, and the grants that would come back."""
 
-        def read(tx: Transaction) -> tuple[bool, list[StoredGrantSet]]:
+        def read(tx: Transaction) -> tuple[str, list[StoredGrantSet]]:
             sets = self._gateway.grants.all(tx)
             standing = [each for each in sets if each.suspended and each.revoked_at_ms is None]
-            return bool(tx.recall(restores.UNCONFIRMED, bool)), standing
+            finding = restores.suspension(tx)
+            return finding.detail if finding else "", standing
 
         return await self._gateway.database.read(read)
 
     async def confirm_restore(self, by: str = OWNER) -> int | None:
         gateway = self._gateway
-        return await gateway.database.write(lambda tx: restores.confirm(tx, gateway, by))
+        return await gateway.database.write(lambda tx: restores.confirm(tx, gateway.services, by))

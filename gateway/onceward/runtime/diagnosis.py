@@ -12,7 +12,7 @@ from onceward.config.setup import Setup
 from onceward.errors import OncewardError
 from onceward.model.health import Finding
 from onceward.runtime.gateway import Gateway
-from onceward.runtime.restores import UNCONFIRMED
+from onceward.runtime.restores import suspension
 from onceward.runtime.target_list import pin_findings
 from onceward.store import folder
 
@@ -42,15 +42,8 @@ async def findings(gateway: Gateway, probe: bool) -> list[Finding]:
         elif gateway.serving:
             advice = f"Check [plugins.{part.name}]. Other sources are not affected."
             found.append(Finding("warning", part.name, part.detail, advice))
-    if await gateway.database.read(lambda tx: tx.recall(UNCONFIRMED, bool)):
-        found.append(
-            Finding(
-                "warning",
-                "restore",
-                "Stored grants, passes, approvals and credentials are suspended after a restore.",
-                "Revoke again whatever you revoked after the backup, then run `onceward confirm`.",
-            )
-        )
+    if suspended := await gateway.database.read(suspension):
+        found.append(suspended)
     found += await pin_findings(gateway)
     found += _unknown_callers(gateway)
     for each, host in gateway.hosts.items():

@@ -20,8 +20,8 @@ from onceward.plugins.parts import Adapter, Part
 from onceward.runtime import control_socket, diagnosis, housekeeping
 from onceward.runtime.controls import Controls
 from onceward.runtime.gateway import Gateway
-from onceward.runtime.restores import catch_up_on_restores
-from onceward.store import folder, migrations
+from onceward.runtime.restores import catch_up_on_restores, notice_lost_commits
+from onceward.store import folder
 from onceward.store.database import Database
 from onceward.store.transaction import Transaction
 
@@ -29,8 +29,6 @@ DRAIN_S = 7.0
 """How long a stop waits for jobs. With `_STOP_S` it is below a container's usual 10 s."""
 _STOP_S = 2.0
 _HOLD_WAIT_S = 30
-_CHECKED_AT_START_BYTES = 16 << 20
-"""Reading more would hold up a start. `onceward doctor` checks any size."""
 
 log = logging.getLogger("onceward")
 
@@ -67,9 +65,7 @@ async def running(
         folder.opened(setup.data_dir) as (connection, keys),
         _ungrouped(),
     ):
-        if (setup.data_dir / folder.DATABASE_FILE).stat().st_size <= _CHECKED_AT_START_BYTES:
-            folder.check_whole(connection)
-        migrations.migrate(connection, "onceward", migrations.CORE)
+        notice_lost_commits(connection, keys, wall_ms())
         database = Database(connection, keys, clock)
         async with (
             anyio.create_task_group() as writer,
@@ -110,7 +106,7 @@ async def _hold(data_dir: Path) -> AbstractContextManager[object]:
 async def _start(gateway: Gateway, tasks: TaskGroup) -> None:
     def prepare(tx: Transaction) -> None:
         gateway.grants.declare(tx, FILE_GRANTS, gateway.setup.grant_sets)
-        catch_up_on_restores(tx, gateway)
+        catch_up_on_restores(tx, gateway.services)
 
     gateway.construct()
     gateway.note_link("gateway.started", last_seen_ms=gateway.database.last_seen_ms)

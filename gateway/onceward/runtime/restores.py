@@ -1,25 +1,107 @@
-"""A backup has forgotten later revocations, so what it holds is suspended until confirmed."""
+"""What a gateway does when its data has gone back in time, by a restore or by losing commits.
 
-from typing import TYPE_CHECKING
+Old data has forgotten later jobs and revocations, so its authority is suspended until the owner
+confirms it. The suspension is in the database, and only `confirm` lifts it.
+"""
 
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import apsw
+
+from onceward.jobs import outcomes
+from onceward.jobs.intake import RESTORED_AT
+from onceward.model.health import Finding
+from onceward.plugins.parts import Service
+from onceward.store.database import LATEST_TIME
+from onceward.store.folder import lost_commits
+from onceward.store.keys import Keys
+from onceward.store.mark import COMMITS, read_mark
 from onceward.store.transaction import Transaction
 
-if TYPE_CHECKING:
-    from onceward.runtime.gateway import Gateway
+Cause = Literal["backup", "whole folder", "lost commits"]
+"""Why the data is old. Only after a `backup` is the configuration known to be today's."""
 
-UNCONFIRMED = "onceward.restore_unconfirmed"
-RESTORES = "onceward.restores"
-CONFIRMED_RESTORES = "onceward.confirmed_restores"
+_UNCONFIRMED = "onceward.restore_unconfirmed"
+_RESTORES = "onceward.restores"
+_CONFIRMED_RESTORES = "onceward.confirmed_restores"
+_ALL_SUSPENDED = "onceward.all_suspended"
+"""Holds the cause. While it exists, the database's triggers suspend each set that is written."""
+
+_ALL = (
+    "Counts of uses, job ids and revocations may have been forgotten, so every grant, pass, "
+    "approval and credential is suspended, the configuration file's grants too."
+)
+_WARNINGS = {
+    "backup": "Stored grants, passes, approvals and credentials are suspended after a restore.",
+    "whole folder": f"The whole gateway was restored from a backup. {_ALL}",
+    "lost commits": "The database has lost commits: its log was deleted or damaged, or an older "
+    f"file was put in its place. {_ALL}",
+}
+
+log = logging.getLogger("onceward")
 
 
-def catch_up_on_restores(tx: Transaction, gateway: "Gateway") -> None:
+def treat_as_restored(tx: Transaction, cause: Cause) -> None:
+    """Suspend a folder whose data is older than what has happened since.
+
+    Call it before the gateway starts its services, which then hear of it. Offers issued up to
+    `tx.now_ms` are refused from then on.
+    """
+    last_seen_ms = tx.recall(LATEST_TIME, int) or 0
+    tx.remember(LATEST_TIME, tx.now_ms)
+    tx.remember(RESTORED_AT, tx.now_ms)
+    tx.remember(_RESTORES, (tx.recall(_RESTORES, int) or 0) + 1)
+    tx.remember(_UNCONFIRMED, True)
+    tx.execute("UPDATE grant_sets SET suspended = 1 WHERE NOT declared AND revoked_at_ms IS NULL")
+    if cause != "backup":
+        tx.remember(_ALL_SUSPENDED, cause)
+        tx.execute("UPDATE grant_sets SET body = body WHERE declared")  # For the triggers to judge.
+    outcomes.end_restored(tx)
+    kind = "restore.lost_commits" if cause == "lost commits" else "restore.done"
+    tx.audit(kind, backup_last_seen_ms=last_seen_ms)
+
+
+def notice_lost_commits(connection: apsw.Connection, keys: Keys, wall_ms: int) -> None:
+    """Treat a database that is behind its mark as restored. Call it before any other work.
+
+    One commit suspends and overtakes the mark, so a crash leaves either the alarm or its result.
+    """
+    mark = read_mark(Path(connection.filename).parent)
+    if not lost_commits(connection, mark):
+        return
+    with connection:
+        # The mark's time outlives the lost commits, so a clock that is behind revives no offer.
+        tx = Transaction(connection, keys, max(wall_ms, mark.at_ms))
+        treat_as_restored(tx, "lost commits")
+        tx.remember(COMMITS, mark.commits + 1)
+    log.error("%s Review them, then run `onceward confirm`.", _WARNINGS["lost commits"])
+
+
+def suspension(tx: Transaction) -> Finding | None:
+    """What is suspended and why, or None if nothing awaits confirmation."""
+    if not tx.recall(_UNCONFIRMED, bool):
+        return None
+    cause = tx.recall(_ALL_SUSPENDED, str) or "backup"
+    since = "lately" if cause == "lost commits" else "after the backup"
+    return Finding(
+        "error" if cause == "lost commits" else "warning",
+        "restore",
+        _WARNINGS[cause],
+        f"Revoke again whatever you revoked {since}, then run `onceward confirm`.",
+    )
+
+
+def catch_up_on_restores(tx: Transaction, services: Mapping[str, Service[Any]]) -> None:
     """Tell each service of a restore or confirmation, even one that it was disabled during."""
-    restores, confirmed = (tx.recall(key, int) or 0 for key in (RESTORES, CONFIRMED_RESTORES))
-    for name, service in gateway.services.items():
+    restores, confirmed = (tx.recall(key, int) or 0 for key in (_RESTORES, _CONFIRMED_RESTORES))
+    for name, service in services.items():
         for key, count, hook in (
-            (f"{RESTORES}.{name}", restores, service.restored),
+            (f"{_RESTORES}.{name}", restores, service.restored),
             (
-                f"{CONFIRMED_RESTORES}.{name}",
+                f"{_CONFIRMED_RESTORES}.{name}",
                 confirmed * (confirmed == restores),
                 service.confirmed,
             ),
@@ -29,13 +111,14 @@ def catch_up_on_restores(tx: Transaction, gateway: "Gateway") -> None:
                 tx.remember(key, count)
 
 
-def confirm(tx: Transaction, gateway: "Gateway", by: str) -> int | None:
+def confirm(tx: Transaction, services: Mapping[str, Service[Any]], by: str) -> int | None:
     """Lift the suspension. Returns the number of grant sets, or None if nothing was waiting."""
-    if not tx.recall(UNCONFIRMED, bool):
+    if not tx.recall(_UNCONFIRMED, bool):
         return None
-    tx.remember(UNCONFIRMED, False)
-    tx.remember(CONFIRMED_RESTORES, tx.recall(RESTORES, int))
-    count = tx.execute("UPDATE grant_sets SET suspended = 0 WHERE suspended")
-    catch_up_on_restores(tx, gateway)
+    tx.remember(_UNCONFIRMED, False)
+    tx.remember(_CONFIRMED_RESTORES, tx.recall(_RESTORES, int))
+    tx.execute("DELETE FROM facts WHERE key = ?", _ALL_SUSPENDED)
+    lifted = tx.rows("UPDATE grant_sets SET suspended = 0 WHERE suspended RETURNING body NOT NULL")
+    catch_up_on_restores(tx, services)
     tx.audit("restore.confirmed", by=by)
-    return count
+    return sum(exists for (exists,) in lifted)

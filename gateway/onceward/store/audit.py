@@ -22,6 +22,8 @@ COLUMNS = "chain, number, at_ms, kind, details, hash"
 
 
 class AuditEntry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One link of a chain. Its hash covers it and every entry before it."""
+
     chain: Chain
     number: int
     at_ms: int
@@ -31,10 +33,12 @@ class AuditEntry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
 
     @property
     def id(self) -> str:
+        """Its chain and number, as receipts cite it."""
         return f"{self.chain}:{self.number}"
 
 
 def from_row(row: tuple[Any, ...]) -> AuditEntry:
+    """The entry in a row of `COLUMNS`."""
     chain, number, at_ms, kind, details, digest = row
     return AuditEntry(
         chain=chain,
@@ -53,6 +57,7 @@ def link(previous: bytes, chain: str, number: int, at_ms: int, kind: str, detail
 
 
 def checkpoint_message(chain: str, number: int, previous: bytes) -> bytes:
+    """What a checkpoint signs."""
     return canonical_json([CHECKPOINT, chain, number, previous.hex()])
 
 
@@ -64,6 +69,7 @@ def append(
     kind: str,
     details: Mapping[str, Any],
 ) -> AuditEntry:
+    """Add an entry to a chain, after a checkpoint if one is due."""
     query = "SELECT number, hash FROM audit WHERE chain = ? ORDER BY number DESC LIMIT 1"
     number, digest = connection.execute(query, (chain,)).get or (0, GENESIS)
     entries = [(kind, dict(details))]

@@ -1,5 +1,6 @@
-"""One writer groups all waiting work into one durable commit.
+"""The running gateway's database: one writer, which groups all waiting work into one commit.
 
+Nobody hears of a write before it is durable and the commit mark has been moved past it.
 Statements run on the event loop, where they take microseconds and see the same topology as
 everything else. Only the commit, which waits for the disk, and reads run in threads.
 """
@@ -19,8 +20,10 @@ from onceward.callbacks import log_fault, notify
 from onceward.clock import Clock
 from onceward.errors import StorageError
 from onceward.pending import Pending
+from onceward.store.facts import read_fact
 from onceward.store.folder import open_read_only
 from onceward.store.keys import Keys
+from onceward.store.mark import COMMITS, read_mark, write_mark
 from onceward.store.transaction import Transaction
 
 T = TypeVar("T")
@@ -37,11 +40,14 @@ DISK_ERRORS = (
     apsw.BusyError,
 )
 _RIDE_WAIT_S = 1.0
+_MERGE_AT_PAGES = 2000
 
 log = logging.getLogger("onceward")
 
 
 class Database:
+    """Writes and reads on an opened folder. Nothing is written unless `run` is running."""
+
     def __init__(self, connection: apsw.Connection, keys: Keys, clock: Clock) -> None:
         self.keys = keys
         self.failure: StorageError | None = None
@@ -59,7 +65,13 @@ class Database:
         self._commit_thread = ThreadPoolExecutor(1, "commit")
         self._read_threads = anyio.CapacityLimiter(4)
         self._readers: list[apsw.Connection] = []
-        self.last_seen_ms = Transaction(connection, keys, 0).recall(LATEST_TIME, int)
+        self._mark = read_mark(self._path.parent)
+        self._marking = True
+        self._log_pages = 0
+        # This takes the place of SQLite's own merging, which would not say when it is done.
+        connection.set_wal_hook(self._note_log_size)
+        self._count = read_fact(connection, COMMITS, int) or 0
+        self.last_seen_ms = read_fact(connection, LATEST_TIME, int)
         """The time of the last commit before this start."""
         clock._reset(self.last_seen_ms or 0)
 
@@ -111,6 +123,7 @@ class Database:
         return await self.write(marked)
 
     def mark_time(self, tx: Transaction) -> None:
+        """Store the gateway's time, so that no restart finds an earlier one."""
         tx.remember(LATEST_TIME, self._clock.now_ms())
 
     async def run(self) -> None:
@@ -130,6 +143,7 @@ class Database:
                 reader.close()
 
     def close(self) -> None:
+        """Take no more writes. `run` returns once those that wait are committed."""
         self._closing = True
         self._wake.set()
 
@@ -138,20 +152,24 @@ class Database:
         results: list[tuple[Transaction, Any]] = []
         try:
             connection.execute("BEGIN IMMEDIATE")
-            changed = False
+            changed, schema = False, connection.pragma("schema_version")
             for work, _ in batch:
                 tx = Transaction(connection, self.keys, self._clock.now_ms())
                 before = connection.total_changes()
                 result = attempt(tx, work)
                 changed |= connection.total_changes() > before and not isinstance(result, Exception)
                 results.append((tx, result))
-            if changed:
-                self.mark_time(results[-1][0])
-                await asyncio.wrap_future(self._commit_thread.submit(self._flush))
+            if changed or connection.pragma("schema_version") != schema:
+                self.mark_time(tx)
+                tx.remember(COMMITS, self._count + 1)
+                await asyncio.wrap_future(self._commit_thread.submit(self._flush, tx.now_ms))
                 self.commits += 1
                 self.failure = None
-            else:
+            elif all(isinstance(result, Exception) for _, result in results):
                 connection.execute("ROLLBACK")
+            else:
+                # Work can write what no counter shows. If it did not, this touches no file.
+                await asyncio.wrap_future(self._commit_thread.submit(connection.execute, "COMMIT"))
         except apsw.Error as error:
             self._abandon(batch, StorageError(error))
             return
@@ -165,14 +183,38 @@ class Database:
             else:
                 log_fault("A deferred write", result)
 
-    def _flush(self) -> None:
+    def _flush(self, at_ms: int) -> None:
         self._connection.execute("COMMIT")
-        if self._scrub:
-            try:
-                self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
-                self._scrub = False
-            except DISK_ERRORS:
+        self._count += 1
+        self._mark = self._mark._replace(commits=self._count, at_ms=at_ms)
+        if (self._scrub or self._log_pages >= _MERGE_AT_PAGES) and self._merge_log():
+            self._mark = self._mark._replace(merged=self._count)
+        try:
+            write_mark(self._path.parent, self._mark)
+            self._marking = True
+        except OSError as error:
+            # The commit stands, so its work must not be told that it failed.
+            if self._marking:
+                log.warning(
+                    "Lost commits may go unnoticed: the mark cannot be written (%s).", error
+                )
+            self._marking = False
+
+    def _merge_log(self) -> bool:
+        """Move the write-ahead log into the database's file, and say whether all of it went."""
+        mode = apsw.SQLITE_CHECKPOINT_TRUNCATE if self._scrub else apsw.SQLITE_CHECKPOINT_PASSIVE
+        try:
+            pages, merged = self._connection.wal_checkpoint("main", mode)
+        except DISK_ERRORS:
+            if self._scrub:
                 log.warning("Erased rows are still in the write-ahead log, until a later commit.")
+            return False
+        self._scrub = False
+        return pages == merged
+
+    def _note_log_size(self, _connection: apsw.Connection, _name: str, pages: int) -> int:
+        self._log_pages = pages
+        return apsw.SQLITE_OK
 
     def _abandon(self, batch: list[tuple[Work, Pending[Any] | None]], error: StorageError) -> None:
         if self._connection.in_transaction:

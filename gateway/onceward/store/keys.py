@@ -1,4 +1,7 @@
-"""The data folder's own keys. They are made once, and never leave the folder but in a backup."""
+"""The data folder's two keys: one for digests, and one that signs the audit.
+
+They are made once, and never leave the folder but in a backup.
+"""
 
 import base64
 import hmac
@@ -12,18 +15,24 @@ from nacl.signing import SigningKey
 from onceward.canonical import canonical_json
 from onceward.errors import OncewardError
 
-KEY_FILES = ("digest.key", "audit.key")
+DIGEST_KEY = "digest.key"
+AUDIT_KEY = "audit.key"
+KEY_FILES = (DIGEST_KEY, AUDIT_KEY)
 
 
 def base64url(raw: bytes) -> str:
+    """Bytes as URL-safe base64 with no padding."""
     return base64.urlsafe_b64encode(raw).rstrip(b"=").decode()
 
 
 def from_base64url(text: str) -> bytes:
+    """The reverse of `base64url`. Raises ValueError."""
     return base64.b64decode(text + "=" * (-len(text) % 4), altchars="-_", validate=True)
 
 
 class Keys:
+    """A folder's keys, read from its files. `key_checks` says if they are the right ones."""
+
     def __init__(self, folder: Path) -> None:
         self._digest_key, seed = (_read(folder / name) for name in KEY_FILES)
         self._signer = SigningKey(seed)
@@ -41,10 +50,12 @@ class Keys:
         return hmac.digest(self._digest_key, canonical_json([purpose, value]), "sha256")
 
     def sign(self, message: bytes) -> str:
+        """The audit key's Ed25519 signature."""
         return base64url(self._signer.sign(message).signature)
 
 
 def write_durably(path: Path, content: bytes) -> None:
+    """Write a private file, so that a power cut leaves the old content or the new."""
     draft = path.with_name(path.name + ".new")
     draft.touch(0o600)
     draft.write_bytes(content)
@@ -54,6 +65,7 @@ def write_durably(path: Path, content: bytes) -> None:
 
 
 def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -66,6 +78,8 @@ def _read(path: Path) -> bytes:
         key = from_base64url(path.read_text().strip())
     except (FileNotFoundError, ValueError):
         key = b""
+    except OSError as error:
+        raise OncewardError(f"{path} cannot be read: {error.strerror}.") from None
     if len(key) != 32:
         raise OncewardError(
             f"{path} is missing or damaged, and the database is of no use without it. "

@@ -1,4 +1,7 @@
-"""Numbered migrations, for the core and for each plugin. A released one is never edited."""
+"""Numbered migrations, for the core and for each plugin.
+
+A released one is never edited: a change is a new script at the end.
+"""
 
 from collections.abc import Sequence
 
@@ -95,6 +98,22 @@ CORE = (
     ) WITHOUT ROWID;
     CREATE INDEX pins_identity ON pins (identity);
     """,
+    """
+    -- A pruned id is kept for good, so nothing looks one up by its expiry.
+    DROP INDEX pruned_jobs_expiry;
+
+    -- While runtime/restores.py has everything suspended, no way of writing a set gets round it.
+    CREATE TRIGGER suspend_new_set AFTER INSERT ON grant_sets
+    WHEN EXISTS (SELECT 1 FROM facts WHERE key = 'onceward.all_suspended') BEGIN
+        UPDATE grant_sets SET body = body WHERE id = NEW.id;
+    END;
+    CREATE TRIGGER suspend_changed_set AFTER UPDATE OF body ON grant_sets
+    WHEN EXISTS (SELECT 1 FROM facts WHERE key = 'onceward.all_suspended') BEGIN
+        UPDATE grant_sets
+        SET suspended = NOT (declared AND CAST(body AS TEXT) ->> 'protective' IS 1)
+        WHERE id = NEW.id;
+    END;
+    """,
 )
 
 
@@ -112,6 +131,9 @@ def migrate(connection: apsw.Connection, owner: str, migrations: Sequence[str]) 
 
 
 def check_version(connection: apsw.Connection, owner: str, migrations: Sequence[str]) -> int:
+    """How many of an owner's migrations have run. Raises if that is more than it knows."""
+    if not connection.table_exists("main", "versions"):
+        return 0
     query = "SELECT version FROM versions WHERE owner = ?"
     version: int = connection.execute(query, (owner,)).get or 0
     if version > len(migrations):

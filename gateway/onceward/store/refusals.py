@@ -1,4 +1,7 @@
-"""Refusals that make no job are audited too, but a flood of them costs a bounded few writes."""
+"""The audit of refusals that make no job.
+
+A flood of them costs a bounded few writes.
+"""
 
 import time
 from collections import Counter
@@ -18,11 +21,13 @@ class RefusalLog:
         self._since_s = time.monotonic()
 
     def add(self, code: str, /, **details: Any) -> None:
+        """Count a refusal, and audit it if it is among the minute's first."""
         self._seen[code] += 1
         if self._seen[code] <= PER_MINUTE:
             self._append("request.refused", {**details, "code": code})
 
     def tick(self, *, final: bool = False) -> None:
+        """Once a minute has passed, or if `final`, audit how many were only counted."""
         if final or time.monotonic() - self._since_s >= 60:
             for code, count in self._seen.items():
                 if count > PER_MINUTE:

@@ -88,7 +88,10 @@ class Locks:
             for lock, listed in sorted(slots.items())
         )
         standing = GrantSet(
-            id=f"{_STANDING}slots", grants=grants, note="Clears guests' codes from reserved slots."
+            id=f"{_STANDING}slots",
+            grants=grants,
+            note="Clears guests' codes from reserved slots.",
+            protective=True,
         )
         self._host.grants.declare(tx, _STANDING, [standing] if grants else [])
         for code, slot in held:  # These stay guarded even if their lock is renamed.

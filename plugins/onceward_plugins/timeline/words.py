@@ -50,6 +50,7 @@ _CHANGES = {
     "clock.accepted": "The machine's clock was accepted. The gateway had seen {was_ms}.",
     "configuration.reloaded": "The configuration was reloaded.",
     "restore.done": "A backup was restored. Its record ends on {backup_last_seen_ms}.",
+    "restore.lost_commits": "The database lost commits. Its record ends on {backup_last_seen_ms}.",
     "restore.confirmed": "What came from a backup was confirmed.",
 }
 
