@@ -1,4 +1,7 @@
-"""Arguments are checked without coercion, and a secret one is never repeated or kept in clear."""
+"""A job's arguments, and the values that a grant lists for them.
+
+They are checked without coercion, and a secret one is never repeated or kept in clear.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -24,7 +27,7 @@ def decode(capability: Capability[A], given: Mapping[str, Any]) -> A:
 
 
 def comparable(keys: Keys, capability: Capability[Any], field: str, value: Any) -> Any:
-    """The form in which an argument is pinned and compared."""
+    """The form in which an argument is listed and compared."""
     if field in capability.secret_fields:
         return "keyed:" + keys.digest("argument", value).hex()
     return value
@@ -35,14 +38,14 @@ def is_listed(value: Any, listed: Iterable[Any]) -> bool:
     return canonical_json(value) in map(canonical_json, listed)
 
 
-def checked_pins(capability: Capability[Any], grant: Grant) -> dict[str, tuple[Any, ...]]:
+def checked_values(capability: Capability[Any], grant: Grant) -> dict[str, tuple[Any, ...]]:
     """The grant's listed values, provided that the capability could take each of them."""
     if missing := [name for name in capability.pinned_fields if not grant.arguments.get(name)]:
         raise Refusal(
             "INVALID_GRANT",
             f"A grant of {capability.id} must list the allowed values of {', '.join(missing)}.",
         )
-    pins = {}
+    listed = {}
     for name, values in grant.arguments.items():
         types = _field_types(cast(type, capability.arguments))
         if name not in types:
@@ -51,12 +54,12 @@ def checked_pins(capability: Capability[Any], grant: Grant) -> dict[str, tuple[A
                 f"{capability.id} has no argument {name}. It has {', '.join(types) or 'none'}.",
             )
         try:
-            pins[name] = tuple(
+            listed[name] = tuple(
                 msgspec.to_builtins(msgspec.convert(value, types[name])) for value in values
             )
         except msgspec.ValidationError as error:
             raise Refusal("INVALID_GRANT", f"{name}: {_invalid(capability, error)}") from None
-    return pins
+    return listed
 
 
 def masked(capability: Capability[Any], values: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,7 @@
-"""Deny by default. Authority is read and spent inside the transaction that records the attempt."""
+"""Finding the grant that allows a request, and spending it.
+
+Deny by default. Authority is read and spent inside the transaction that records the attempt.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -40,14 +43,19 @@ class Permit(msgspec.Struct, frozen=True):
 
 # Where several grants would do, one with no use limit is taken first, so that none is wasted.
 _CANDIDATES = """
-    SELECT s.id, p.name, p.members, g.arguments, g.spends, s.starts_at_ms, s.ends_at_ms,
+    SELECT s.id, g.target, g.members, g.arguments, g.spends, s.starts_at_ms, s.ends_at_ms,
            s.max_uses, s.used, s.rate_uses, s.rate_per_s, s.suspended
-    FROM pins p CROSS JOIN grants g ON g.target = p.name CROSS JOIN grant_sets s ON s.id = g.set_id
-    WHERE {pin} AND g.who = ? AND g.capability = ?
+    FROM grants g CROSS JOIN grant_sets s ON s.id = g.set_id
+    WHERE {pin} AND g.who = ? AND g.capability = ? AND NOT s.dormant
     ORDER BY s.max_uses IS NOT NULL, s.created_at_ms DESC
 """
-_BY_IDENTITY = _CANDIDATES.format(pin="p.identity = ?")
-_BY_NAME = _CANDIDATES.format(pin="p.identity IS NULL AND p.name = ?")
+_BY_IDENTITY = _CANDIDATES.format(pin="g.identity = ?")
+_BY_NAME = _CANDIDATES.format(pin="g.identity IS NULL AND g.target = ?")
+_HELD_ELSEWHERE = """
+    SELECT g.identity FROM grants g CROSS JOIN grant_sets s ON s.id = g.set_id
+    WHERE g.target = ? AND g.who = ? AND g.capability = ? AND g.identity != ?
+      AND (s.ends_at_ms IS NULL OR s.ends_at_ms > ?)
+"""
 
 
 def find(
@@ -60,15 +68,21 @@ def find(
     arguments: Mapping[str, Any] | None = None,
     must_list: tuple[str, ...] = (),
 ) -> Permit:
-    """The grant that allows this now. With no `arguments`, pinned values are not compared."""
-    pins.check_name(tx, written, resolved)
+    """The grant that allows this now. With no `arguments`, listed values are not compared."""
+    identity = resolved.identity
+    permits = [Permit(*row) for row in tx.rows(_BY_IDENTITY, identity, who, capability)]
+    # A caller who was granted another device under this name may well mean that one.
+    if all(each.name != written for each in permits) and (
+        pinned := tx.value(_HELD_ELSEWHERE, written, who, capability, identity, tx.now_ms)
+    ):
+        raise pins.replaced(written, pinned, resolved)
 
     def check(permit: Permit) -> None:
         pins.check_members(permit.name, permit.members, resolved)
         if arguments is not None:
             _check_arguments(permit, arguments, must_list)
 
-    if found := _first(tx, clock, tx.rows(_BY_IDENTITY, resolved.identity, who, capability), check):
+    if found := _first(tx, clock, permits, check):
         return found
     raise Refusal("CAPABILITY_DENIED", f"No grant gives {who} {capability} on {resolved.name}.")
 
@@ -77,7 +91,8 @@ def find_by_name(
     tx: Transaction, clock: Clock, who: str, capability: str, written: str
 ) -> Permit | None:
     """Like `find`, among the grants on a name that has never been pinned. None if there is none."""
-    return _first(tx, clock, tx.rows(_BY_NAME, written, who, capability), lambda _: None)
+    permits = [Permit(*row) for row in tx.rows(_BY_NAME, written, who, capability)]
+    return _first(tx, clock, permits, lambda _: None)
 
 
 def spend(tx: Transaction, clock: Clock, permit: Permit) -> None:
@@ -101,12 +116,11 @@ def refund(tx: Transaction, permit: Permit) -> None:
 
 
 def _first(
-    tx: Transaction, clock: Clock, rows: list[tuple[Any, ...]], check: Callable[[Permit], None]
+    tx: Transaction, clock: Clock, permits: list[Permit], check: Callable[[Permit], None]
 ) -> Permit | None:
     """The first candidate that passes. If all fail, the most telling refusal is raised."""
     refusals = []
-    for row in rows:
-        permit = Permit(*row)
+    for permit in permits:
         try:
             _check_standing(permit, clock)
             check(permit)

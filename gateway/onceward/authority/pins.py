@@ -1,6 +1,10 @@
-"""A granted name means the device that it first meant, until the owner accepts another."""
+"""Pins. A grant's pin is the device that its target's name meant when the grant was made.
+
+Each grant has its own, and keeps it through renames and edits until the owner accepts another.
+"""
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from onceward.authority.targets import Resolved, resolve
 from onceward.errors import Refusal
@@ -8,44 +12,64 @@ from onceward.model.provider import Provider
 from onceward.store.transaction import Transaction
 
 
-def add(tx: Transaction, providers: Mapping[str, Provider], names: Iterable[str]) -> None:
-    for name in names:
-        if tx.execute("INSERT OR IGNORE INTO pins (name) VALUES (?)", name):
-            _try_to_pin(tx, providers, name)
+class Pin(NamedTuple):
+    identity: str | None = None
+    """`adapter/#id`. None until the name first resolves."""
+    members: str = ""
+
+
+Pins = dict[tuple[str, str], Pin]
+"""By caller and target name. A caller who is new to a set gets what the name means then."""
+
+
+def of(tx: Transaction, set_ids: Iterable[str]) -> Pins:
+    """What these sets hold. Where they differ, the first one counts."""
+    query = "SELECT who, target, identity, members FROM grants WHERE set_id = ? AND identity > ''"
+    found: Pins = {}
+    for set_id in set_ids:
+        for who, name, identity, members in tx.rows(query, set_id):
+            found.setdefault((who, name), Pin(identity, members))
+    return found
+
+
+def take(tx: Transaction, providers: Mapping[str, Provider], name: str, **why: str) -> Pin:
+    """What the name means now, audited if it means anything."""
+    try:
+        resolved = resolve(providers, name)
+    except Refusal:
+        return Pin()
+    return _audited(tx, "target.pinned", name, resolved, was=None, **why)
 
 
 def settle(tx: Transaction, providers: Mapping[str, Provider]) -> None:
-    """Pin the names that resolve for the first time."""
-    for (name,) in tx.rows("SELECT name FROM pins WHERE identity IS NULL"):
-        _try_to_pin(tx, providers, name)
-
-
-def drop_unused(tx: Transaction, names: Iterable[str]) -> None:
-    for name in names:
-        tx.execute(
-            "DELETE FROM pins WHERE name = ?1"
-            " AND NOT EXISTS (SELECT 1 FROM grants WHERE target = ?1)",
-            name,
-        )
+    """Pin the grants whose names resolve for the first time."""
+    for (name,) in tx.rows("SELECT DISTINCT target FROM grants WHERE identity IS NULL"):
+        if (pin := take(tx, providers, name)).identity:
+            tx.execute(
+                "UPDATE grants SET identity = ?, members = ? WHERE target = ? AND identity IS NULL",
+                *pin,
+                name,
+            )
 
 
 def repin(tx: Transaction, providers: Mapping[str, Provider], name: str) -> Resolved:
-    row = tx.row("SELECT identity FROM pins WHERE name = ?", name)
-    if row is None:
+    """Move every grant that names a target to what has that name now."""
+    held = tx.rows("SELECT DISTINCT identity FROM grants WHERE target = ?", name)
+    if not held:
         raise Refusal("TARGET_NOT_FOUND", f"No grant names {name}, so it has no pin.")
     resolved = resolve(providers, name)
-    _pin(tx, name, resolved, was=row[0])
+    for was in sorted({was for (was,) in held if was} - {resolved.identity}) or [resolved.identity]:
+        pin = _audited(tx, "target.repinned", name, resolved, was=was)
+    tx.execute("UPDATE grants SET identity = ?, members = ? WHERE target = ?", *pin, name)
     return resolved
 
 
-def check_name(tx: Transaction, written: str, resolved: Resolved) -> None:
-    pinned = tx.value("SELECT identity FROM pins WHERE name = ?", written)
-    if pinned not in (None, resolved.identity):
-        raise Refusal(
-            "TARGET_REPLACED",
-            f"{written} was granted as {pinned}, but is now {resolved.identity}. "
-            f"To accept the replacement, run `onceward targets repin {written}`.",
-        )
+def replaced(name: str, pinned: str, resolved: Resolved) -> Refusal:
+    return Refusal(
+        "TARGET_REPLACED",
+        f"{name} was granted as {pinned}, but is now {resolved.identity}. "
+        f"To accept the replacement, run `onceward targets repin {name}`.",
+    )
 
 
 def check_members(name: str, pinned_members: str, resolved: Resolved) -> None:
@@ -57,16 +81,7 @@ def check_members(name: str, pinned_members: str, resolved: Resolved) -> None:
         )
 
 
-def _try_to_pin(tx: Transaction, providers: Mapping[str, Provider], name: str) -> None:
-    try:
-        resolved = resolve(providers, name)
-    except Refusal:
-        return
-    _pin(tx, name, resolved, was=None)
-
-
-def _pin(tx: Transaction, name: str, resolved: Resolved, was: str | None) -> None:
+def _audited(tx: Transaction, kind: str, name: str, resolved: Resolved, **more: str | None) -> Pin:
     identity, members = resolved.identity, resolved.member_ids
-    tx.execute("UPDATE pins SET identity = ?, members = ? WHERE name = ?", identity, members, name)
-    kind = "target.repinned" if was else "target.pinned"
-    tx.audit(kind, target=name, identity=identity, members=members.split(), was=was)
+    tx.audit(kind, target=name, identity=identity, members=members.split(), **more)
+    return Pin(identity, members)

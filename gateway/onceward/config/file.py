@@ -1,17 +1,15 @@
 """The shape of the configuration file. Adapter and plugin tables are left to their plugins."""
 
-import hashlib
 import re
 import tomllib
-from collections import Counter
 from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
-import msgspec
 from msgspec import Meta
 
+from onceward.authority.succession import FILE_GRANTS, unnamed_id
 from onceward.config.decoding import Decoder, read_text
 from onceward.config.times import parse_time_ms
 from onceward.errors import ConfigError
@@ -19,7 +17,6 @@ from onceward.model.grant import Grant, GrantSet, Rate
 from onceward.model.settings import Retention, Settings
 
 MAX_FILE_BYTES = 8 << 20
-FILE_GRANTS = "file:"
 _TABLE = re.compile(r"^[ \t]*\[", re.MULTILINE)
 _TOML_ADVICE = "Text and times go in straight double quotes, and paths use /."
 
@@ -88,27 +85,21 @@ def time_zone(file: File, decoder: Decoder) -> tzinfo:
 
 
 def grant_sets(file: File, decoder: Decoder, zone: tzinfo) -> list[GrantSet]:
-    """One set per grant. Its id follows its name, or else what it allows, but never its limits.
-
-    So moving a grant, or changing its window or limits, keeps its count of uses.
-    """
+    """One set per grant. One with no name gets its final id when it is stored."""
     sets = []
-    seen: Counter[str] = Counter()
+    names: set[str | None] = set()
     for index, item in enumerate(file.grants):
         key = f"grants[{index}]"
-        # The values are left out: one may be a code.
-        allows = [item.who, item.capability, sorted(item.targets)]
-        name = item.name or hashlib.sha256(msgspec.json.encode(allows)).hexdigest()[:12]
-        seen[name] += 1
-        if item.name and seen[name] > 1:
-            raise decoder.error(f"{key}.name", f"another grant is already named {name}.")
+        if item.name and item.name in names:
+            raise decoder.error(f"{key}.name", f"another grant is already named {item.name}.")
+        names.add(item.name)
         listed = {k: tuple(v) if isinstance(v, list) else (v,) for k, v in item.arguments.items()}
         grant = Grant(
             who=item.who, capability=item.capability, targets=item.targets, arguments=listed
         )
         sets.append(
             GrantSet(
-                id=FILE_GRANTS + name + (f".{seen[name]}" if seen[name] > 1 else ""),
+                id=FILE_GRANTS + item.name if item.name else unnamed_id(grant),
                 grants=(grant,),
                 starts_at_ms=_moment_ms(item.starts_at, zone, decoder, f"{key}.starts_at"),
                 ends_at_ms=_moment_ms(item.ends_at, zone, decoder, f"{key}.ends_at"),

@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from onceward.authority import grants
+from onceward.authority import soundness
 from onceward.config import file as config_file
 from onceward.config.decoding import Decoder, nearest
 from onceward.errors import Refusal
@@ -37,6 +37,7 @@ class Setup:
     services: Mapping[str, Configured]
     """In starting order."""
     grant_sets: list[GrantSet]
+    """The file's, with those whose capability is missing because a plugin is at fault."""
     secret_files: set[Path]
 
 
@@ -176,14 +177,15 @@ def _grant_sets(
     for index, grant_set in enumerate(config_file.grant_sets(file, decoder, zone)):
         key, (grant,) = f"grants[{index}]", grant_set.grants
         if grant.capability not in capabilities:
-            if faulty:
-                continue  # Its plugin may be the one at fault, which must not stop the rest.
+            if faulty:  # Its plugin may be the one at fault, which must not stop the rest.
+                sets.append(grant_set)
+                continue
             raise decoder.error(
                 f"{key}.capability",
                 f"no enabled plugin provides it. {nearest(grant.capability, capabilities)}",
             )
         try:
-            grants.checked(grant_set, capabilities)
+            soundness.checked(grant_set, capabilities)
         except Refusal as refusal:
             raise decoder.error(key, refusal.detail) from None
         for target in grant.targets:

@@ -3,7 +3,7 @@
 What fails them gets no receipt, because a receipt for it could be false or unbounded.
 """
 
-from onceward.authority.grants import PREFIXED
+from onceward.authority.soundness import PREFIXED
 from onceward.canonical import canonical_json
 from onceward.errors import Refusal
 from onceward.model.job import Request

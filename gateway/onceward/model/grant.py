@@ -1,4 +1,7 @@
-"""Grants are the only form of authority, and they come in sets that share their limits."""
+"""Grants, as plugins write them and read them back.
+
+They are the only form of authority, and come in sets that share their limits.
+"""
 
 from typing import Annotated, Any
 
@@ -6,6 +9,8 @@ from msgspec import Meta, Struct
 
 
 class Grant(Struct, frozen=True, kw_only=True):
+    """Lets one caller use one capability on some targets. It is stored in a `GrantSet`."""
+
     who: str
     """One caller, with its source's prefix: `api:admin`."""
     capability: str
@@ -18,6 +23,8 @@ class Grant(Struct, frozen=True, kw_only=True):
 
 
 class Rate(Struct, frozen=True, forbid_unknown_fields=True):
+    """At most `uses` jobs in any `per_s` seconds."""
+
     uses: Annotated[int, Meta(ge=1, le=100_000)]
     per_s: Annotated[int, Meta(ge=1, le=366 * 86_400)]
 
@@ -47,3 +54,7 @@ class StoredGrantSet(GrantSet, frozen=True, kw_only=True):
     """It came from a backup, and the owner has not confirmed it."""
     declared: bool
     """It comes from the configuration file, and ends when it is removed there."""
+    dormant: bool = False
+    """It allows nothing for now, because the plugin with its capability failed to load."""
+    devices: dict[str, str] = {}
+    """The `adapter/#id` that it holds for each of its targets that has resolved so far."""

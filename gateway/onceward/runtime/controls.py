@@ -13,7 +13,7 @@ from onceward.jobs.intake import RESTORED_AT
 from onceward.model.grant import StoredGrantSet
 from onceward.model.health import Finding, Health
 from onceward.model.job import Receipt
-from onceward.runtime import reloading, restores, target_list
+from onceward.runtime import grant_findings, reloading, restores, target_list
 from onceward.runtime.gateway import Gateway
 from onceward.store.transaction import Transaction
 
@@ -52,7 +52,7 @@ class Controls:
             for part in gateway.health().parts
             if part.role == "adapter" and not part.ready
         ]
-        problems += await target_list.pin_findings(gateway)
+        problems += await grant_findings.target_findings(gateway)
         return await target_list.grantable(gateway), problems
 
     async def repin(self, target: str) -> str:

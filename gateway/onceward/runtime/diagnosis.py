@@ -12,8 +12,8 @@ from onceward.config.setup import Setup
 from onceward.errors import OncewardError
 from onceward.model.health import Finding
 from onceward.runtime.gateway import Gateway
+from onceward.runtime.grant_findings import file_grant_findings, target_findings
 from onceward.runtime.restores import suspension
-from onceward.runtime.target_list import pin_findings
 from onceward.store import folder
 
 _PROBE_S = 20
@@ -44,8 +44,8 @@ async def findings(gateway: Gateway, probe: bool) -> list[Finding]:
             found.append(Finding("warning", part.name, part.detail, advice))
     if suspended := await gateway.database.read(suspension):
         found.append(suspended)
-    found += await pin_findings(gateway)
-    found += _unknown_callers(gateway)
+    found += await target_findings(gateway)
+    found += file_grant_findings(gateway)
     for each, host in gateway.hosts.items():
         try:
             with anyio.fail_after(_PROBE_S):
@@ -69,15 +69,6 @@ def file_findings(setup: Setup) -> Iterator[Finding]:
         )
     if not loose:
         yield Finding("ok", "files", "Only their owner can read the secrets and the data folder.")
-
-
-def _unknown_callers(gateway: Gateway) -> Iterator[Finding]:
-    """A mistyped prefix cannot be seen offline, since sources claim theirs as they start."""
-    callers = {grant.who for each in gateway.setup.grant_sets for grant in each.grants}
-    for who in sorted(callers):
-        if (prefix := who.partition(":")[0]) not in gateway.registry.sources:
-            detail = f"It has a grant, but no running plugin takes jobs from {prefix}: callers."
-            yield Finding("warning", who, detail, "Correct `who`, or enable that plugin.")
 
 
 def _storage(gateway: Gateway) -> Iterator[Finding]:

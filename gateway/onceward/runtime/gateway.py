@@ -13,6 +13,7 @@ from anyio.abc import TaskGroup
 
 from onceward.authority import pins
 from onceward.authority.grants import Grants
+from onceward.authority.tables import GrantTables
 from onceward.callbacks import contained, describe_fault, log_fault
 from onceward.clock import Clock
 from onceward.config.setup import Configured, Setup, policy_failure
@@ -57,7 +58,8 @@ class Gateway:
             for binding in plugin.bindings
         }
         self.registry = Registry(setup.capabilities, bindings, self.refusals.add)
-        self.grants = Grants(database.keys, clock, setup.capabilities, self.registry.providers)
+        self.grant_tables = GrantTables(database.keys, setup.capabilities, self.registry.providers)
+        self.grants = Grants(self.grant_tables, clock)
         self.pipeline = Pipeline(self.registry, database, clock, jobs)
         self.hosts: dict[Part[Any], PartHost] = {}
         """Every working part, in starting order."""

@@ -10,10 +10,10 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup
 
+from onceward.authority import file_grants
 from onceward.callbacks import contained, log_fault
 from onceward.clock import Clock, system_time_ms
 from onceward.config import setup as config_setup
-from onceward.config.file import FILE_GRANTS
 from onceward.jobs.outcomes import recover
 from onceward.plugins.hosts import Host, PartHost
 from onceward.plugins.parts import Adapter, Part
@@ -105,7 +105,7 @@ async def _hold(data_dir: Path) -> AbstractContextManager[object]:
 
 async def _start(gateway: Gateway, tasks: TaskGroup) -> None:
     def prepare(tx: Transaction) -> None:
-        gateway.grants.declare(tx, FILE_GRANTS, gateway.setup.grant_sets)
+        file_grants.declare(tx, gateway.grant_tables, gateway.setup.grant_sets)
         catch_up_on_restores(tx, gateway.services)
 
     gateway.construct()

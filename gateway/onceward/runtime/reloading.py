@@ -7,9 +7,9 @@ from dataclasses import replace
 import anyio.to_thread
 import msgspec
 
+from onceward.authority import file_grants
 from onceward.callbacks import log_fault
 from onceward.config import setup as config_setup
-from onceward.config.file import FILE_GRANTS
 from onceward.config.setup import Setup
 from onceward.errors import ConfigError, OncewardError
 from onceward.plugins.parts import Adapter
@@ -34,7 +34,7 @@ async def reload(gateway: Gateway, plugins: Mapping[str, object] | None) -> None
         )
 
     def store(tx: Transaction) -> None:
-        gateway.grants.declare(tx, FILE_GRANTS, new.grant_sets)
+        file_grants.declare(tx, gateway.grant_tables, new.grant_sets)
         tx.audit("configuration.reloaded")
 
     await gateway.database.write(store)

@@ -114,6 +114,19 @@ CORE = (
         WHERE id = NEW.id;
     END;
     """,
+    # Each grant gets a pin of its own, and starts with the one that its name had.
+    """
+    ALTER TABLE grants ADD COLUMN identity TEXT;  -- adapter/#id; NULL until its target resolves
+    ALTER TABLE grants ADD COLUMN members TEXT NOT NULL DEFAULT '';
+    UPDATE grants SET identity = pins.identity, members = pins.members
+        FROM pins WHERE pins.name = grants.target;
+    DROP TABLE pins;
+    CREATE INDEX grants_held ON grants (who, identity);
+    CREATE INDEX grants_unpinned ON grants (target) WHERE identity IS NULL;
+
+    ALTER TABLE grant_sets ADD COLUMN former BLOB;  -- its last body, once it has left the file
+    ALTER TABLE grant_sets ADD COLUMN dormant INTEGER NOT NULL DEFAULT 0;
+    """,
 )
 
 

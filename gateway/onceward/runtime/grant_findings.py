@@ -1,0 +1,95 @@
+"""What the owner should know about the grants: those that cannot work, or may surprise.
+
+A grant that has ended needs nobody's attention, and gets none.
+"""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from onceward.authority import pins
+from onceward.authority.succession import FILE_GRANTS
+from onceward.authority.targets import Resolved, resolve
+from onceward.errors import Refusal
+from onceward.jobs.registry import Registry
+from onceward.model.health import Finding
+from onceward.runtime.gateway import Gateway
+from onceward.runtime.target_list import misfit
+from onceward.store.transaction import Transaction
+
+_CALLERS_NAMED = 5
+_PINS_IN_USE = f"""
+    SELECT target, identity, members, json_group_array(DISTINCT who),
+           json_group_array(DISTINCT capability) FILTER (WHERE set_id LIKE '{FILE_GRANTS}%')
+    FROM grants CROSS JOIN grant_sets ON id = set_id
+    WHERE ends_at_ms IS NULL OR ends_at_ms > ?
+    GROUP BY target, identity, members
+"""
+
+
+async def target_findings(gateway: Gateway) -> list[Finding]:
+    """Where a granted name no longer means what it did, or means something to beware of."""
+    registry = gateway.registry
+
+    def check(tx: Transaction) -> list[Finding]:
+        found = []
+        for name, identity, members, callers, capabilities in tx.rows(_PINS_IN_USE, tx.now_ms):
+            provider = registry.providers.get(name.partition("/")[0])
+            if not (provider and provider.ready):
+                continue
+            held = identity and provider.find(identity.partition("/")[2])
+            try:
+                resolved = resolve(registry.providers, name)
+                if identity not in (None, resolved.identity):
+                    raise pins.replaced(name, identity, resolved)
+                pins.check_members(name, members if identity else resolved.member_ids, resolved)
+            except Refusal as refusal:
+                detail, whose = refusal.detail, _some(msgspec.json.decode(callers))
+                if held and refusal.code == "TARGET_NOT_FOUND":
+                    detail = f"It is now named {held.name}, and its grants have followed it."
+                elif held and name.partition("/")[2] not in (held.name, f"#{held.id}"):
+                    detail += f" Until then, {whose} can still operate it as {held.name}."
+                found.append(Finding("warning", name, detail, f"Update the grants of {whose}."))
+            else:
+                found += _unfit(registry, name, resolved, msgspec.json.decode(capabilities))
+        return found
+
+    return list(dict.fromkeys(await gateway.database.read(check)))
+
+
+def file_grant_findings(gateway: Gateway) -> Iterator[Finding]:
+    """The grants in the file that no job can use."""
+    grants = [grant for each in gateway.setup.grant_sets for grant in each.grants]
+    # A mistyped prefix cannot be seen offline, since sources claim theirs as they start.
+    for who in sorted({grant.who for grant in grants}):
+        if (prefix := who.partition(":")[0]) not in gateway.registry.sources:
+            detail = f"It has a grant, but no running plugin takes jobs from {prefix}: callers."
+            yield Finding("warning", who, detail, "Correct `who`, or enable that plugin.")
+    for missing in sorted({each.capability for each in grants} - {*gateway.registry.capabilities}):
+        yield Finding(
+            "warning",
+            missing,
+            "No working plugin provides it, so its grants lie dormant. They keep their devices "
+            "and their counts.",
+            "Repair the plugin that failed, or correct `capability`.",
+        )
+
+
+def _unfit(
+    registry: Registry, name: str, resolved: Resolved, capabilities: list[str]
+) -> Iterator[Finding]:
+    reasons = [resolved.target.excluded] + [
+        misfit(registry, registry.capabilities[granted], resolved)
+        for granted in capabilities
+        if granted in registry.capabilities
+    ]
+    if reason := next(filter(None, reasons), None):
+        detail = f"It is granted, but takes no such job: {reason}"
+        yield Finding("warning", name, detail, "Remove it from its grants.")
+    elif caution := resolved.target.caution:
+        yield Finding("warning", name, caution, "Keep the grant only if that is what you want.")
+
+
+def _some(callers: list[str]) -> str:
+    more = len(callers) - _CALLERS_NAMED
+    return ", ".join(sorted(callers)[:_CALLERS_NAMED]) + f" and {more} more" * (more > 0)
