@@ -1,6 +1,11 @@
 import re
+from functools import partial
+
+import anyio.to_thread
+from click.testing import CliRunner
 
 from onceward import Service, hookimpl
+from onceward.cli.main import main
 from onceward_plugins.http import Web
 from tests.support.web import serving
 
@@ -16,6 +21,13 @@ def grant(who):
     return (
         f'[[grants]]\nwho = "{who}"\ncapability = "device.power.set.v1"\n'
         'targets = ["home/light.lamp"]\n'
+    )
+
+
+async def run_command(folder, *words, **options):
+    words = [*words, "-c", str(folder / "gateway.toml")]
+    return await anyio.to_thread.run_sync(
+        partial(CliRunner().invoke, main, words, catch_exceptions=False, **options)
     )
 
 

@@ -3,13 +3,10 @@
 import json
 from functools import partial
 
-import anyio.to_thread
 import pytest
-from click.testing import CliRunner
 
 from onceward import Outcome
-from onceward.cli.main import main
-from tests.http.samples import JOB, grant, sign_in
+from tests.http.samples import JOB, grant, run_command, sign_in
 from tests.support.web import serving
 
 pytestmark = pytest.mark.anyio
@@ -18,13 +15,7 @@ LAMP, POWER = "home/light.lamp", "device.power.set.v1"
 
 @pytest.fixture
 def run(tmp_path):
-    def invoke(*words, **options):
-        words = [*words, "-c", str(tmp_path / "gateway.toml")]
-        return anyio.to_thread.run_sync(
-            partial(CliRunner().invoke, main, words, catch_exceptions=False, **options)
-        )
-
-    return invoke
+    return partial(run_command, tmp_path)
 
 
 async def test_send_prints_the_receipt_in_each_form(tmp_path, run):

@@ -63,7 +63,7 @@ def test_tidying_is_stable_and_keeps_who_a_name_means(written, form):
         "2027-01-31T19:00:00 02:00",
         "2027-01-31 19:00:00.000001 02:00",
         "2027-1-31 6:00 pm",
-        "2027/01/31 18:00",
+        "2027/01/31 18.00",
         "31.01.2027 18:00",
         "31 Jan 2027, 18:00",
         "January 31, 2027 at 6:00 PM",
@@ -77,7 +77,17 @@ def test_times_are_read_as_people_and_home_assistant_write_them(written):
 
 @pytest.mark.parametrize(
     "written",
-    ["01/02/2027", "2027-10-31 02:30", "28.03.2027 02:30", "2027-02-30", "18:00", " ", 0, 1.8e12],
+    [
+        "01/02/2027",
+        "2027-10-31 02:30",
+        "28.03.2027 02:30",
+        "2027-01-31 10:00 11:00",
+        "2027-02-30",
+        "18:00",
+        " ",
+        0,
+        1.8e12,
+    ],
 )
 def test_an_ambiguous_or_impossible_time_is_refused(written):
     with pytest.raises(Refusal, match="expires_at: "):

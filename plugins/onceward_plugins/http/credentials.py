@@ -7,6 +7,7 @@ from typing import Literal, get_args
 from msgspec import Struct, convert
 
 from onceward import Host, Refusal, Transaction
+from onceward_plugins.http.standing_grants import describe_grants
 
 Role = Literal["admin", "viewer", "kiosk", "caller"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -112,6 +113,12 @@ class Credentials:
             self.revoke(tx, credential_id, by=by)
         tx.execute("DELETE FROM http_credentials WHERE caller = ?", caller)
         self._refresh(tx)
+
+    def already_allowed(self, tx: Transaction, credential: Credential) -> list[str]:
+        """What its caller's grants let a credential do, a line each. Show them with a new token."""
+        if credential.role == "viewer":
+            return []  # No route takes a job from it.
+        return describe_grants(self._host, tx, credential.caller)
 
     def all(self) -> list[Credential]:
         """Oldest first, with the latest revoked ones. The admin token is not among them."""

@@ -9,6 +9,7 @@ from onceward_plugins.http.credentials import Credential, Credentials, Role
 class Issued(Struct, frozen=True):
     credential: Credential
     token: str
+    already_allowed: list[str]
 
 
 class Tokens:
@@ -23,9 +24,12 @@ class Tokens:
         self, name: str, role: Role = "caller", note: str = "", by: str = "command"
     ) -> Issued:
         caller = "api:" + name.strip().removeprefix("api:")
-        return await self._host.write(
-            lambda tx: Issued(*self._credentials.issue(tx, caller, role, by=by, note=note))
-        )
+
+        def issue(tx: Transaction) -> Issued:
+            credential, token = self._credentials.issue(tx, caller, role, by=by, note=note)
+            return Issued(credential, token, self._credentials.already_allowed(tx, credential))
+
+        return await self._host.write(issue)
 
     async def all(self) -> list[Credential]:
         return self._credentials.all()

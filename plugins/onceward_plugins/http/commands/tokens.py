@@ -30,9 +30,13 @@ def tokens() -> None:
 def create(name: str, role: str, note: str, config: Path, as_json: bool) -> None:
     """Make a token for the caller api:NAME, and print it once."""
     issued = ask_http(config, "tokens.issue", dict[str, Any], name=name, role=role, note=note)
-    credential = issued["credential"]
+    credential, allowed = issued["credential"], issued["already_allowed"]
+    if allowed:
+        heading = f"{credential['caller']} already has grants, so this token can:"
+        click.echo("\n  ".join((heading, *allowed)), err=True)
+        click.echo("If that is not meant, revoke this token and choose another name.", err=True)
     if as_json:
-        print_json({**credential, "token": issued["token"]})
+        print_json({**credential, "token": issued["token"], "already_allowed": allowed})
         return
     click.echo(
         f"This token speaks for {credential['caller']}, as {role}. It is not shown again.", err=True

@@ -1,0 +1,60 @@
+"""What a caller's grants allow, in sentences, for whoever has just made it a credential.
+
+Grants belong to a caller's name and outlive its tokens. So nothing is left out that works now, or
+that could start to work without a new grant being made.
+"""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+
+from onceward import Grant, Host, StoredGrantSet, Transaction
+
+_LAST_DAY_MS = 253_402_128_000_000
+
+
+def describe_grants(host: Host, tx: Transaction, caller: str) -> list[str]:
+    """A line for each of the caller's grants that is not revoked, ended or used up."""
+    return [
+        f"{_action(host, grant)} ({'; '.join(_terms(host, stored, grant, tx.now_ms))})"
+        for stored in host.grants.all(tx)
+        for grant in stored.grants
+        if grant.who == caller and not _is_over(stored, grant, tx.now_ms)
+    ]
+
+
+def _is_over(stored: StoredGrantSet, grant: Grant, now_ms: int) -> bool:
+    has_ended = stored.ends_at_ms is not None and now_ms >= stored.ends_at_ms
+    is_used_up = grant.spends and stored.max_uses is not None and stored.used >= stored.max_uses
+    return stored.revoked_at_ms is not None or has_ended or is_used_up
+
+
+def _action(host: Host, grant: Grant) -> str:
+    capability = host.capabilities.get(grant.capability)
+    action = capability.summary.rstrip(".") if capability else grant.capability
+    return f"{action}: {', '.join(grant.targets)}"
+
+
+def _terms(host: Host, stored: StoredGrantSet, grant: Grant, now_ms: int) -> Iterator[str]:
+    def when(at_ms: int) -> str:
+        moment = datetime.fromtimestamp(min(at_ms, _LAST_DAY_MS) / 1000, host.time_zone)
+        return f"{moment:%Y-%m-%d %H:%M}"
+
+    capability = host.capabilities.get(grant.capability)
+    for field, values in grant.arguments.items():
+        if capability is None or field in capability.secret_fields:
+            yield f"only with a listed {field}"
+        else:
+            listed = " or ".join(json.dumps(each, ensure_ascii=False) for each in values)
+            yield f"only with {field} {listed}"
+    if stored.suspended:
+        yield "once `onceward confirm` is run"
+    if stored.starts_at_ms is not None and now_ms < stored.starts_at_ms:
+        yield f"from {when(stored.starts_at_ms)}"
+    yield "with no end" if stored.ends_at_ms is None else f"until {when(stored.ends_at_ms)}"
+    if grant.spends and stored.max_uses is not None:
+        yield f"{stored.max_uses - stored.used} of {stored.max_uses} uses left"
+    if stored.declared:
+        yield "in the configuration file"
+    if stored.note:
+        yield f"“{' '.join(stored.note.split())}”"
