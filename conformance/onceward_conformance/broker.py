@@ -7,6 +7,7 @@ import asyncio
 import logging
 from contextlib import suppress
 from typing import Any, Self
+from weakref import WeakSet
 
 import anyio
 
@@ -17,6 +18,7 @@ _CONFIG = {
     "listeners": {"default": {"type": "external", "bind": "127.0.0.1:0"}},
     "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
 }
+_QUIET_LOOPS: WeakSet[asyncio.AbstractEventLoop] = WeakSet()
 
 
 class Broker:
@@ -98,6 +100,9 @@ class Broker:
 def _overlook(kind: type[Exception]) -> None:
     """It stays on the loop, since such a task is reported only when it is collected."""
     loop = asyncio.get_running_loop()
+    if loop in _QUIET_LOOPS:
+        return
+    _QUIET_LOOPS.add(loop)
     report = loop.get_exception_handler() or type(loop).default_exception_handler
 
     def handle(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

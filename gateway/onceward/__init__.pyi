@@ -1,4 +1,5 @@
 from .authority.grants import Grants
+from .callbacks import log_fault
 from .canonical import canonical_json
 from .cli.options import config_option, json_option, print_json, print_table
 from .clock import Clock
@@ -12,9 +13,9 @@ from .model.capability import Arguments, Binding, Capability, Operation, Step
 from .model.grant import Grant, GrantSet, Rate, StoredGrantSet
 from .model.health import Finding, Health, Status
 from .model.job import Outcome, Plan, Preview, Receipt, Request, Stage
-from .model.provider import Provider
+from .model.provider import Located, Provider
 from .model.settings import AdapterName, SecretFile, Settings, client_tls
-from .model.target import Area, Device, Observation, Point, Target, Traits
+from .model.target import Area, Device, Observation, Point, Target, Traits, target_identity
 from .plugins.hooks import hookimpl
 from .plugins.hosts import AdapterHost, Host
 from .plugins.parts import Adapter, Service
@@ -44,6 +45,7 @@ __all__ = [
     "Health",
     "History",
     "Host",
+    "Located",
     "Observation",
     "OncewardError",
     "Operation",
@@ -77,6 +79,7 @@ __all__ = [
     "config_option",
     "hookimpl",
     "json_option",
+    "log_fault",
     "open_gateway",
     "parse_date",
     "parse_time_ms",
@@ -84,5 +87,6 @@ __all__ = [
     "print_json",
     "print_table",
     "read_text",
+    "target_identity",
     "write_csv",
 ]

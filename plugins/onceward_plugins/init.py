@@ -1,6 +1,8 @@
-"""`onceward init`: a configuration that works as written. It never replaces a file."""
+"""`onceward init`, which writes a first configuration for several plugins and so belongs to none.
 
-import base64
+What it writes works as it stands, and it never replaces a file.
+"""
+
 import json
 import os
 import re
@@ -12,6 +14,7 @@ from typing import TextIO
 import click
 
 from onceward import OncewardError, config_option
+from onceward_plugins.cloudlink import public_key_of
 
 _USUAL_URL = "http://homeassistant.local:8123"
 _PAGE = re.compile(
@@ -81,7 +84,7 @@ def init(config: Path, url: str | None, token_file: TextIO | None, listen: str) 
     folder = config.parent
     try:
         url, token = _home_assistant(url, token_file, folder / "ha.token")
-        _check_home(url or _USUAL_URL, token)
+        _check_home(token=token)
         _check_listen(listen)
         folder.mkdir(parents=True, exist_ok=True)
         if token:
@@ -149,8 +152,8 @@ def _answered(written: str) -> str:
         raise click.UsageError(str(error)) from None  # The prompt shows it, and asks again.
 
 
-def _check_home(url: str, token: str = "") -> None:
-    """Judge the answers as the gateway will: by the settings of the plugin that takes them."""
+def _check_home(url: str = _USUAL_URL, token: str = "") -> None:
+    """Judge an answer as the gateway will: by the settings of the plugin that takes it."""
     from importlib.metadata import entry_points
 
     from onceward import SecretFile
@@ -180,11 +183,8 @@ def _keep_or_write(path: Path, secret: str) -> str:
     return secret
 
 
-def _public_key(seed: str) -> str:
-    """Both are 32 bytes in unpadded base64url."""
-    from nacl.signing import SigningKey
-
-    if not re.fullmatch(r"[A-Za-z0-9_-]{43}=?", seed):
-        raise ValueError("gateway.key holds no key. Move it away, and a new one is made.")
-    key = SigningKey(base64.urlsafe_b64decode(seed + "==")).verify_key
-    return base64.urlsafe_b64encode(bytes(key)).rstrip(b"=").decode()
+def _public_key(secret: str) -> str:
+    try:
+        return public_key_of(secret)
+    except ValueError:
+        raise ValueError("gateway.key holds no key. Move it away, and a new one is made.") from None

@@ -64,7 +64,6 @@ async def test_a_form_that_makes_no_sense_says_why_and_stores_nothing(tmp_path):
             ({"targets": ["home/*"]}, "no patterns"),
             ({"capability": "a.b.v1"}, "No loaded plugin"),
             ({"capability": "mqtt.publish.v1"}, "must list the allowed values"),
-            ({"capability": "script.run.v1"}, "approve it"),
             ({"argument.value": "maybe"}, "Expected `bool`"),
             ({"max_uses": "0"}, "`max_uses` is not valid"),
             ({"ends": "2001-01-01T10:00"}, "in the past"),
@@ -92,7 +91,10 @@ async def test_no_form_offers_to_grant_a_scripts_run(tmp_path):
     async with everything(tmp_path) as site:
         assert "script.run.v1" not in (await site.admin.get("/grants/new")).text
         asked = await site.admin.get("/grants/new?capability=script.run.v1")
-        assert (asked.status_code, "approve it" in asked.text) == (400, True)
+        posted = await site.admin.post("/grants", data=FORM | {"capability": "script.run.v1"})
+        for answer in (asked, posted):
+            assert (answer.status_code, "approve it" in answer.text) == (400, True)
+        assert await stored(site) == []
 
 
 async def test_a_listed_code_is_never_shown_again(tmp_path):

@@ -1,11 +1,9 @@
 """The examples as a stranger ships them: wheels, installed beside the gateway's own wheel."""
 
 import os
-import re
 import shutil
 import subprocess
 from pathlib import Path
-from types import ModuleType
 
 import anyio
 import pytest
@@ -14,6 +12,7 @@ from onceward import open_gateway
 from onceward_conformance import VirtualHome
 from tests.cloudlink.schemas import checked_cloud
 from tests.core.rig import LAMP, grant, request
+from tests.release.test_docs import tutorial
 from tests.support.processes import GatewayProcess
 from tests.support.waiting import until
 
@@ -38,9 +37,8 @@ def test_the_tutorials_code_is_the_tested_code(path):
 
 @pytest.mark.anyio
 async def test_the_tutorials_service_does_what_it_says(tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL)
-    night = ModuleType("night")
-    exec(blocks[-1] + "onceward_policy = True", vars(night))
+    night = tutorial("Night")
+    night.onceward_policy = True
     config = tmp_path / "gateway.toml"
     async with VirtualHome() as home:
         grants = grant(LAMP, who="night:timer") + grant(LAMP, who="cloud:owner")

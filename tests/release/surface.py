@@ -33,7 +33,11 @@ SNAPSHOT = Path(__file__).with_name("surface.txt")
 PUBLIC_MODULES = (
     "onceward",
     "onceward_conformance",
+    "onceward_plugins.cloudlink",
+    "onceward_plugins.console",
     "onceward_plugins.http",
+    "onceward_plugins.timeline",
+    "onceward_plugins.wording",
     "onceward_adapters.mqtt",
 )
 CODE = re.compile(r"(?!ONCEWARD_)([A-Z]+(_[A-Z]+)+|AMBIGUOUS|INTERRUPTED|UNAUTHENTICATED)($|: )")
@@ -50,6 +54,7 @@ HANDED_OVER = {
     "Source",
     "Transaction",
     "Web",
+    "Words",
 }
 # No `__all__` lists these, but a public name leads to each. Only their members are promised.
 REACHED = {

@@ -9,6 +9,7 @@ from onceward.jobs.states import TRANSITIONS
 from tests.core.rig import LAMP, Rig, grant, request
 from tests.release.surface import ROOT
 from tests.support.waiting import until
+from tests.support.web import serving
 
 
 def test_the_job_table_is_the_one_that_runs():
@@ -17,12 +18,28 @@ def test_the_job_table_is_the_one_that_runs():
     assert {(old, new): when for old, new, when in rows} == TRANSITIONS
 
 
+def tutorial(service):
+    """The plugin in the block of docs/plugins.md that defines this service."""
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL)
+    (block,) = (each for each in blocks if f"class {service}(Service)" in each)
+    module = ModuleType(service)
+    exec(block, vars(module))
+    return module
+
+
+@pytest.mark.anyio
+async def test_the_tutorials_panel_and_wording_work(tmp_path):
+    plugins = {"sitter": tutorial("Sitter")}
+    async with serving(tmp_path, "[plugins.sitter]\n", plugins=plugins) as site:
+        assert "Sam comes at noon." in (await site.admin.get("/")).text
+        await site.admin.post("/panels/switch", data={"panel": "sitter", "on": "false"})
+        assert "Sam was asked to stay away." in (await site.admin.get("/timeline")).text
+
+
 @pytest.mark.anyio
 async def test_the_tutorials_source_and_policy_work(tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL)
-    night = ModuleType("night")
+    night = tutorial("Night")
     night.onceward_policy = True
-    exec(blocks[-1], vars(night))
     rig = Rig(tmp_path)
     rig.plugins = {"night": night}
     rig.configure("[plugins.night]\n" + grant(LAMP, who="night:timer") + grant(LAMP, who="cloud:a"))

@@ -3,27 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from msgspec import Struct
-
 from onceward.errors import Refusal
 from onceward.model.capability import Arguments, Capability
-from onceward.model.provider import Provider
+from onceward.model.provider import Located, Provider
 from onceward.model.target import Target
 
 
-class Resolved(Struct, frozen=True):
-    provider: Provider
-    target: Target
+class Resolved(Located, frozen=True):
+    """A target that can take a job, with all that the job would reach."""
+
     members: tuple[Target, ...]
     """Everything inside it if it is a group, however deeply."""
-
-    @property
-    def name(self) -> str:
-        return f"{self.provider.name}/{self.target.name}"
-
-    @property
-    def identity(self) -> str:
-        return f"{self.provider.name}/#{self.target.id}"
 
     @property
     def member_ids(self) -> str:
@@ -40,7 +30,16 @@ class Resolved(Struct, frozen=True):
             capability.check_fit(target.traits, given)
 
 
+def find(providers: Mapping[str, Provider], written: str) -> Located | None:
+    """The target that `adapter/name` or `adapter/#id` means now, whether or not it takes jobs."""
+    adapter, _, name = written.partition("/")
+    provider = providers.get(adapter)
+    target = provider.find(name) if provider else None
+    return Located(provider, target) if provider and target else None
+
+
 def resolve(providers: Mapping[str, Provider], written: str) -> Resolved:
+    """The same for a job: raises `Refusal` if it or one of its members cannot be addressed."""
     adapter, _, name = written.partition("/")
     provider = providers.get(adapter)
     if provider is None:

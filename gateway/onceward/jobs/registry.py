@@ -41,6 +41,8 @@ class Registry:
     )
     policies: Registered[Policy] = field(default_factory=Registered)
     receipt_listeners: Registered[ReceiptListener] = field(default_factory=Registered)
+    contributions: Registered[object] = field(default_factory=Registered)
+    """What plugins offer to one another. The core never looks inside."""
     controls: Calls = field(
         default_factory=lambda: Calls(
             "Nothing answers {name}. Enable its plugin in the configuration, "

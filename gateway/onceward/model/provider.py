@@ -11,7 +11,7 @@ import msgspec
 from onceward.callbacks import notify
 from onceward.calls import Calls
 from onceward.errors import Refusal
-from onceward.model.target import Observation, Target
+from onceward.model.target import Observation, Target, target_identity
 from onceward.registered import Registered, on_withdrawal
 
 T = TypeVar("T")
@@ -109,3 +109,20 @@ class Provider:
         if name in self.targets and observation != self._observations.get(name):
             self._observations[name] = observation
             notify(self._on_observation, self.targets[name], observation)
+
+
+class Located(msgspec.Struct, frozen=True):
+    """A target with its provider, and the two ways to write it."""
+
+    provider: Provider
+    target: Target
+
+    @property
+    def name(self) -> str:
+        """`adapter/name`, as people write it."""
+        return f"{self.provider.name}/{self.target.name}"
+
+    @property
+    def identity(self) -> str:
+        """`adapter/#id`, which survives a rename. A target with no stable id has only its name."""
+        return target_identity(self.provider.name, self.target.id) if self.target.id else self.name

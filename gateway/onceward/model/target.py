@@ -75,3 +75,8 @@ class Observation(Struct, frozen=True, kw_only=True):
     """The provider's own word, such as `on` or `home`. None if unknown or possibly secret."""
     values: dict[str, bool | int | float | str] = {}
     """By point key. A point whose value is unknown is left out."""
+
+
+def target_identity(adapter: str, stable_id: str) -> str:
+    """How a request or a grant writes a target by its stable id: `adapter/#id`."""
+    return f"{adapter}/#{stable_id}"

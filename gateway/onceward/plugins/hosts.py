@@ -9,10 +9,12 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 
 from onceward.authority.grants import Grants
+from onceward.authority.targets import find, resolve
 from onceward.callbacks import notify
 from onceward.calls import Handler
 from onceward.clock import Clock
-from onceward.errors import ConfigError
+from onceward.errors import ConfigError, Refusal
+from onceward.jobs.fit import check_fit
 from onceward.jobs.history import History
 from onceward.jobs.pipeline import Pipeline
 from onceward.jobs.preview import preview
@@ -21,7 +23,7 @@ from onceward.jobs.source import Source
 from onceward.model.capability import Capability
 from onceward.model.health import Finding, Health
 from onceward.model.job import Preview, Request
-from onceward.model.provider import Provider
+from onceward.model.provider import Located, Provider
 from onceward.model.target import Observation, Target
 from onceward.registered import Registrant
 from onceward.store.database import Database
@@ -100,6 +102,10 @@ class PartHost:
     def add_control(self, name: str, handler: Handler) -> None:
         """Answer the owner's commands, which call `onceward.ask`. Parameters need annotations."""
         self._gateway.registry.controls.add(name, handler)
+
+    def contribute(self, offered: object) -> None:
+        """Offer an object, such as a `Panel`, to whichever plugins ask for its type."""
+        self._gateway.registry.contributions.add(offered)
 
     def set_status(self, ready: bool, detail: str = "") -> None:
         """Say whether this part is working and, if not, why and what to do."""
@@ -209,6 +215,25 @@ class Host(PartHost):
     def watch_receipts(self, listener: ReceiptListener) -> None:
         """Hear of each new final receipt, with the seconds that each of its steps took."""
         self._gateway.registry.receipt_listeners.add(listener)
+
+    def contributions(self, kind: type[T]) -> list[T]:
+        """What plugins have contributed of this type. Ask at each use: it may still change."""
+        return [each for each in self._gateway.registry.contributions if isinstance(each, kind)]
+
+    def find_target(self, written: str) -> Located | None:
+        """The target that `adapter/name` or `adapter/#id` means now, even if it takes no job."""
+        return find(self.providers, written)
+
+    def check_fit(self, capability: str, target: str) -> Located:
+        """Find a target, or raise the `Refusal` that every job of this capability on it would get.
+
+        It looks at no grant and no argument. `dry_run` does.
+        """
+        if capability not in self.capabilities:
+            raise Refusal("CAPABILITY_UNKNOWN", "No loaded plugin provides this capability.")
+        resolved = resolve(self.providers, target)
+        check_fit(self._gateway.registry, self.capabilities[capability], resolved)
+        return Located(resolved.provider, resolved.target)
 
     async def dry_run(self, request: Request) -> Preview:
         """What would become of a request by any caller. Its job id is not looked up or claimed."""

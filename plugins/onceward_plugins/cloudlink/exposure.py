@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase, translate
 
 import anyio
 
-from onceward import Host, Provider, Target, Transaction
+from onceward import Host, Located, Provider, Target, Transaction
 from onceward_plugins.cloudlink.storing import write_patiently
 
 
@@ -29,7 +29,7 @@ class Exposure:
         if self.patterns is not None:
             return _matching(provider, _names_for(provider, self.patterns))
         found = provider.targets.values()
-        return [each for each in found if f"{provider.name}/#{each.id}" in self._granted]
+        return [each for each in found if Located(provider, each).identity in self._granted]
 
     def names(self, provider: Provider) -> bool:
         """Whether the owner asked for this provider, even if none of its targets match."""

@@ -10,7 +10,7 @@ from functools import partial
 
 from anyio.abc import TaskGroup
 
-from onceward import Host, Receipt, Refusal, Request, Transaction
+from onceward import Host, Receipt, Refusal, Request, Transaction, target_identity
 from onceward_plugins.cloudlink import mapping
 from onceward_plugins.cloudlink.mirror import Mirror
 from onceward_plugins.cloudlink.outbox import MAX_RECEIPTS, Outbox, context_of
@@ -78,7 +78,7 @@ class Offers:
             job_id=f"{PREFIX}:{offer.job_id}",
             caller=f"{PREFIX}:{intent.authorization.subject_id}",
             capability=intent.capability_id,
-            target=f"{target.integration_id}/#{mapping.stable_id(target.entity_id)}",
+            target=target_identity(target.integration_id, mapping.stable_id(target.entity_id)),
             arguments=members["intent"]["arguments"],
             # A backward window is left to the precondition, which has its own code for it.
             expires_at_ms=(

@@ -30,6 +30,7 @@ from onceward_plugins.cloudlink.manifest import ManifestSender
 from onceward_plugins.cloudlink.mirror import Mirror
 from onceward_plugins.cloudlink.offers import Offers
 from onceward_plugins.cloudlink.outbox import Outbox
+from onceward_plugins.cloudlink.panel import CloudPanel, CloudWording
 from onceward_plugins.cloudlink.pause import Pause
 from onceward_plugins.cloudlink.session import Session
 from onceward_plugins.cloudlink.settings import CloudSettings
@@ -83,6 +84,8 @@ class CloudLink(Service[CloudSettings]):
             host, settings, serve=self._serve, on_offer=self._on_offer, on_state=self._report
         )
         host.add_policy(self._keep_off_own_topics)
+        host.contribute(CloudPanel(self._snapshot, self._pause))
+        host.contribute(CloudWording())
         host.add_control("cloudlink.status", self._status)
         host.add_control("cloudlink.pause", self._set_pause)
         host.add_control("cloudlink.receipts", self._receipts)

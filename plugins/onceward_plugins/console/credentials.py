@@ -1,11 +1,11 @@
 """The page of credentials. A token appears in the answer to its form, and never again."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from onceward import Host
-from onceward_plugins.console.words import Words
+from onceward import Host, Refusal
+from onceward_plugins.console.words import PageWords
 from onceward_plugins.http import Call, Page, Redirect, Role, Web
 
 _ROLES = {
@@ -17,41 +17,48 @@ _ROLES = {
 
 
 class NewCredential(Struct, frozen=True):
+    """The form for a new credential."""
+
     name: str
     role: Role = "caller"
     note: str = ""
 
 
 class Chosen(Struct, frozen=True):
+    """The form that names one credential."""
+
     id: Annotated[str, Meta(max_length=64)]
 
 
 class CredentialPages:
+    """The handlers of the credentials' page and forms."""
+
     def __init__(self, host: Host, web: Web) -> None:
         self._host = host
         self._web = web
 
     async def show(self) -> Page:
+        """Every credential, newest first."""
         listed = self._web.credentials.all()[::-1]
         return Page(
             "console/credentials.html",
             live=[each for each in listed if each.revoked_at_ms is None],
             revoked=[each for each in listed if each.revoked_at_ms is not None],
-            words=await Words.now(self._host),
+            words=await PageWords.now(self._host),
             roles=_ROLES,
         )
 
     async def create(self, call: Call, form: NewCredential) -> Page:
-        issued = await self._host.ask(
-            "tokens.issue",
-            dict[str, Any],
-            name=form.name,
-            role=form.role,
-            note=form.note,
-            by=call.caller,
+        """Make a credential, and show its token this once."""
+        caller, issue = "api:" + form.name.removeprefix("api:"), self._web.credentials.issue
+        credential, token = await self._host.write(
+            lambda tx: issue(tx, caller, form.role, by=call.caller, note=form.note)
         )
-        return Page("console/issued.html", origin=call.origin, **issued)
+        return Page("console/issued.html", origin=call.origin, credential=credential, token=token)
 
     async def revoke(self, call: Call, form: Chosen) -> Redirect:
-        await self._host.ask("tokens.revoke", object, name=form.id, by=call.caller)
+        """End a credential and its sessions."""
+        revoke = self._web.credentials.revoke
+        if not await self._host.write(lambda tx: revoke(tx, form.id, by=call.caller)):
+            raise Refusal("CREDENTIAL_NOT_FOUND", "No credential in force has this id.")
         return Redirect("/credentials", "The credential is revoked.")

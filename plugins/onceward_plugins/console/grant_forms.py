@@ -9,17 +9,18 @@ import msgspec.inspect
 from msgspec import Meta, Struct
 
 from onceward import Capability, Grant, GrantSet, Host, Rate, Refusal, parse_time_ms
-from onceward_plugins.http import Call
+from onceward_plugins.console.contributions import GrantedElsewhere
+from onceward_plugins.http import Call, read_value
 
 PREFIX = "console:"
-RUN_SCRIPT = "script.run.v1"
-"""Only an approval lets a script run, so a grant made here would look valid and do nothing."""
 _MAX_VALUES = 200
 
 Name = Annotated[str, Meta(max_length=320)]
 
 
 class NewGrant(Struct, frozen=True, kw_only=True):
+    """The form for a new grant, without the capability's own arguments."""
+
     who: Name
     capability: Name
     targets: Annotated[list[Name], Meta(max_length=500)] = []
@@ -31,6 +32,8 @@ class NewGrant(Struct, frozen=True, kw_only=True):
 
 
 class Trial(Struct, frozen=True, kw_only=True):
+    """The caller, capability and target that a form has chosen so far."""
+
     who: Name = ""
     capability: Name = "device.power.set.v1"
     target: Name = ""
@@ -46,6 +49,7 @@ class Field(NamedTuple):
 
 
 def fields_of(capability: Capability[Any]) -> list[Field]:
+    """The arguments that a form must ask for."""
     return [
         Field(
             each.encode_name,
@@ -58,37 +62,39 @@ def fields_of(capability: Capability[Any]) -> list[Field]:
 
 
 def capability_named(host: Host, capability_id: str) -> Capability[Any]:
+    """A loaded capability, or a refusal."""
     if capability := host.capabilities.get(capability_id):
         return capability
     raise Refusal("CAPABILITY_UNKNOWN", "No loaded plugin provides this capability.")
 
 
-async def typed_values(host: Host, call: Call, capability_id: str) -> dict[str, tuple[Any, ...]]:
+def typed_values(host: Host, call: Call, capability_id: str) -> dict[str, tuple[Any, ...]]:
     """The values given for each argument, one a line."""
-    found = {}
-    for field in fields_of(capability_named(host, capability_id)):
+    capability, found = capability_named(host, capability_id), {}
+    for field in fields_of(capability):
         typed = "\n".join(map(str, call.form.getlist(f"argument.{field.name}")))
         lines = [line.strip() for line in typed.split("\n") if line.strip()]
         if len(lines) > _MAX_VALUES:
             raise Refusal("INVALID_GRANT", f"List at most {_MAX_VALUES} values of `{field.name}`.")
         if lines:
-            found[field.name] = await host.ask(
-                "send.values",
-                tuple[Any, ...],
-                capability=capability_id,
-                field=field.name,
-                written=lines,
-            )
+            found[field.name] = tuple(read_value(capability, field.name, line) for line in lines)
     return found
 
 
-def check_grantable(capability_id: str) -> None:
-    if capability_id == RUN_SCRIPT:
-        raise Refusal("INVALID_GRANT", "To let someone run a script, approve it on its own page.")
+def granted_elsewhere(host: Host) -> dict[str, str]:
+    """The advice for each capability whose grant would look valid here, and do nothing."""
+    return {each.capability: each.advice for each in host.contributions(GrantedElsewhere)}
 
 
-async def grant_set(host: Host, call: Call, form: NewGrant) -> GrantSet:
-    check_grantable(form.capability)
+def check_grantable(host: Host, capability_id: str) -> None:
+    """Refuse a capability that only its own plugin can grant."""
+    if advice := granted_elsewhere(host).get(capability_id):
+        raise Refusal("INVALID_GRANT", advice)
+
+
+def grant_set(host: Host, call: Call, form: NewGrant) -> GrantSet:
+    """The grant that a form describes. Raises `Refusal` if it makes no sense."""
+    check_grantable(host, form.capability)
     if not form.targets:
         raise Refusal("INVALID_GRANT", "Choose at least one target.")
     ends_at_ms = _time_ms("The end", form.ends, host.time_zone)
@@ -98,7 +104,7 @@ async def grant_set(host: Host, call: Call, form: NewGrant) -> GrantSet:
         who=form.who,
         capability=form.capability,
         targets=tuple(dict.fromkeys(form.targets)),
-        arguments=await typed_values(host, call, form.capability),
+        arguments=typed_values(host, call, form.capability),
     )
     return GrantSet(
         id=PREFIX + secrets.token_hex(6),

@@ -6,8 +6,8 @@ from msgspec import Meta, Struct
 
 from onceward import Host, Refusal, Request, StoredGrantSet, Transaction
 from onceward_plugins.console import grant_forms
-from onceward_plugins.console.grant_forms import PREFIX, RUN_SCRIPT, NewGrant, Trial
-from onceward_plugins.console.words import Words
+from onceward_plugins.console.grant_forms import PREFIX, NewGrant, Trial
+from onceward_plugins.console.words import PageWords
 from onceward_plugins.http import Call, Page, Redirect, Web
 
 MAX_GRANTS = 1000
@@ -16,16 +16,22 @@ PAGE_SIZE = 100
 
 
 class GrantFilter(Struct, frozen=True):
+    """Current or ended grants, the text to search for, and how many to pass over."""
+
     ended: bool = False
     q: Annotated[str, Meta(max_length=320)] = ""
     skip: Annotated[int, Meta(ge=0)] = 0
 
 
 class Chosen(Struct, frozen=True):
+    """The form that names one grant set."""
+
     id: Annotated[str, Meta(max_length=500)]
 
 
 class Offered(Struct, frozen=True):
+    """A target that can be granted, from the control `targets`."""
+
     target: str
     title: str
     capabilities: list[str]
@@ -33,12 +39,15 @@ class Offered(Struct, frozen=True):
 
 
 class Standing(NamedTuple):
+    """A grant set's badge, and whether it can ever allow a job again."""
+
     word: str
     tone: str
     is_over: bool
 
 
 def standing(stored: StoredGrantSet, now_ms: int) -> Standing:
+    """Where a grant set stands at this time."""
     if stored.revoked_at_ms is not None:
         return Standing("Revoked", "", True)
     if stored.ends_at_ms is not None and now_ms >= stored.ends_at_ms:
@@ -53,14 +62,17 @@ def standing(stored: StoredGrantSet, now_ms: int) -> Standing:
 
 
 class GrantPages:
+    """The handlers of the grants' pages and forms."""
+
     def __init__(self, host: Host) -> None:
         self._host = host
 
     async def show(self, query: GrantFilter) -> Page:
+        """One page of grant sets, newest first."""
         host = self._host
         now_ms = host.clock.now_ms()
         stored = await host.read(host.grants.all)
-        words = await Words.now(host)
+        words = await PageWords.now(host)
         found = [
             (each, state)
             for each in reversed(stored)
@@ -78,14 +90,17 @@ class GrantPages:
         )
 
     async def new(self, query: Trial) -> Page:
-        grant_forms.check_grantable(query.capability)
+        """The form for a new grant."""
+        grant_forms.check_grantable(self._host, query.capability)
         choices = await self._choices(query)
-        choices["capabilities"] = [c for c in choices["capabilities"] if c.id != RUN_SCRIPT]
+        elsewhere = grant_forms.granted_elsewhere(self._host)
+        choices["capabilities"] = [c for c in choices["capabilities"] if c.id not in elsewhere]
         return Page("console/new_grant.html", **choices)
 
     async def create(self, call: Call, form: NewGrant) -> Redirect:
+        """Store a grant, and forget the oldest of the ended ones."""
         host = self._host
-        grant_set = await grant_forms.grant_set(host, call, form)
+        grant_set = grant_forms.grant_set(host, call, form)
 
         def store(tx: Transaction) -> None:
             made = host.grants.all(tx, PREFIX)
@@ -103,6 +118,7 @@ class GrantPages:
         return Redirect("/grants", notice)
 
     async def revoke(self, call: Call, form: Chosen) -> Redirect:
+        """End a grant set for good, unless it is the configuration file's."""
         grants = self._host.grants
 
         def end(tx: Transaction) -> None:
@@ -117,10 +133,12 @@ class GrantPages:
         return Redirect("/grants", "The grant is revoked.")
 
     async def trial(self, query: Trial) -> Page:
+        """The form for a dry run."""
         return Page("console/try.html", preview=None, typed={}, **await self._choices(query))
 
     async def dry_run(self, call: Call, form: Trial) -> Page:
-        listed = await grant_forms.typed_values(self._host, call, form.capability)
+        """Show what would become of the job in that form."""
+        listed = grant_forms.typed_values(self._host, call, form.capability)
         if any(len(values) > 1 for values in listed.values()):
             raise Refusal("INVALID_ARGUMENTS", "Give one value for each argument.")
         preview = await self._host.dry_run(
@@ -160,12 +178,12 @@ class GrantPages:
             "fields": grant_forms.fields_of(capability),
             "targets": [each for each in targets if capability.id in each.capabilities],
             "callers": sorted(callers),
-            "words": await Words.now(host),
+            "words": await PageWords.now(host),
             "zone": str(host.time_zone),
         }
 
 
-def _searchable(stored: StoredGrantSet, words: Words) -> str:
+def _searchable(stored: StoredGrantSet, words: PageWords) -> str:
     texts = [stored.id, stored.note]
     for grant in stored.grants:
         texts += [words.caller(grant.who), grant.capability, *grant.targets]

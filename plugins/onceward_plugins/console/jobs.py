@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from onceward import Host, Stage
 from onceward_plugins.console.steps import path_of
-from onceward_plugins.console.words import Words
+from onceward_plugins.console.words import PageWords
 from onceward_plugins.http import Page
 
 PAGE_SIZE = 50
@@ -20,22 +20,27 @@ _TABS = (
 
 
 class JobFilter(Struct, frozen=True):
+    """Which stage to list, and the job id before which the page starts."""
+
     stage: Stage | None = None
     before: Annotated[str, Meta(max_length=500)] | None = None
 
 
 class JobPages:
+    """The handler of the list of jobs."""
+
     def __init__(self, host: Host) -> None:
         self._host = host
 
     async def show(self, query: JobFilter) -> Page:
+        """One page of jobs, newest first."""
         jobs = await self._host.history.receipts(
             limit=PAGE_SIZE + 1, stage=query.stage, before=query.before
         )
         return Page(
             "console/jobs.html",
             jobs=jobs[:PAGE_SIZE],
-            words=await Words.now(self._host),
+            words=await PageWords.now(self._host),
             path_of=path_of,
             tabs=_TABS,
             stage=query.stage,

@@ -1,41 +1,49 @@
-"""The first page: whether the gateway can act, and what needs the owner."""
+"""The first page: whether the gateway can act, what needs the owner, and each plugin's panel.
+
+A panel that fails is named in its place, and the rest of the page still shows.
+"""
 
 from msgspec import Struct
 
-from onceward import Host, Refusal, Stage
+from onceward import Host, Refusal, Stage, log_fault
+from onceward_plugins.console.contributions import Card, Panel
 from onceward_plugins.console.steps import path_of
-from onceward_plugins.console.words import Words
+from onceward_plugins.console.words import PageWords
 from onceward_plugins.http import Call, Page, Redirect
 
 _UNKNOWN_FOR_MS = 24 * 3_600_000
 _SHOWN = 5
 
 
-class CloudStatus(Struct, frozen=True):
-    state: str
-    control: bool
-    paused: bool
-    paused_by: str | None = None
-    paused_at_ms: int | None = None
-    pending_receipts: int = 0
+class Switched(Struct, frozen=True):
+    """The form of a panel's switch."""
+
+    panel: str
+    on: bool
 
 
 class Pause(Struct, frozen=True):
+    """The form of `POST /cloud/pause`."""
+
     paused: bool
 
 
 class Overview:
+    """The handlers of the overview and of its forms."""
+
     def __init__(self, host: Host) -> None:
         self._host = host
 
     async def show(self) -> Page:
+        """The page."""
         host = self._host
         recent = await host.history.receipts(limit=_SHOWN)
         unknown = await host.history.receipts(
             limit=_SHOWN + 1, stage=Stage.UNKNOWN, since_ms=host.clock.now_ms() - _UNKNOWN_FOR_MS
         )
-        has_cloud = host.has_control("cloudlink.status")
-        health = host.health()
+        health, words = host.health(), await PageWords.now(host)
+        panels = host.contributions(Panel)
+        connections = {panel.name for panel in panels if panel.is_connection}
         return Page(
             "console/overview.html",
             health=health,
@@ -45,23 +53,37 @@ class Overview:
                 if part.role == "adapter"
                 or part.detail
                 or not part.ready
-                or part.type == "cloudlink"
+                or part.name in connections
             ],
             findings=sorted(await host.findings(), key=lambda each: each.level != "error"),
             unknown=unknown[:_SHOWN],
             more_unknown=len(unknown) > _SHOWN,
-            cloud=await host.ask("cloudlink.status", CloudStatus) if has_cloud else None,
+            cards=[(each.name, card) for each in panels if (card := await _card(each, words))],
             recent=recent,
-            words=await Words.now(host),
+            words=words,
             path_of=path_of,
         )
 
+    async def switch(self, call: Call, form: Switched) -> Redirect:
+        """Move a panel's switch."""
+        for panel in self._host.contributions(Panel):
+            if panel.name == form.panel:
+                return Redirect("/", await panel.switch(form.on, call.caller))
+        raise Refusal("NOT_SUPPORTED", "No running plugin has this switch.")
+
     async def pause(self, call: Call, form: Pause) -> Redirect:
-        if not self._host.has_control("cloudlink.pause"):
-            raise Refusal("NOT_SUPPORTED", "No Cloud is configured.")
-        await self._host.ask("cloudlink.pause", object, paused=form.paused, by=call.caller)
-        return Redirect("/", f"Cloud control is {'paused' if form.paused else 'on again'}.")
+        """The Cloud's switch, at the address that programs written for 0.1 use."""
+        return await self.switch(call, Switched("cloudlink", on=not form.paused))
 
     async def confirm_restore(self, call: Call) -> Redirect:
+        """The same as `onceward confirm`."""
         await self._host.ask("restore.confirm", object, by=call.caller)
         return Redirect("/", "What was restored is in force again.")
+
+
+async def _card(panel: Panel, words: PageWords) -> Card | None:
+    try:
+        return await panel.show(words)
+    except Exception as error:
+        log_fault(f"The panel {panel.name}", error)
+        return Card(title=panel.name, state="Failed", tone="bad", text="The log says where.")

@@ -13,6 +13,8 @@ onceward_api = 1
 
 
 class Console(Service[Settings]):
+    """Adds the owner's pages and their menu to the web server."""
+
     needs = ("http",)
 
     def __init__(self, host: Host, settings: Settings) -> None:
@@ -34,6 +36,7 @@ class Console(Service[Settings]):
         web.add_page("GET", "/grants/new", grants.new, roles=("admin",))
         web.add_page("GET", "/grants/try", grants.trial, roles=("admin",))
         for path, act in (
+            ("/panels/switch", overview.switch),
             ("/cloud/pause", overview.pause),
             ("/restore/confirm", overview.confirm_restore),
             ("/grants", grants.create),
@@ -47,4 +50,5 @@ class Console(Service[Settings]):
 
 @hookimpl
 def register_service() -> type[Console]:
+    """The hook that gives the gateway this plugin's service."""
     return Console

@@ -8,6 +8,8 @@ State = Literal["done", "failed", "unknown", "waiting", "skipped"]
 
 
 class Step(NamedTuple):
+    """One of the five steps, as the page draws it."""
+
     name: str
     state: State
     note: str
@@ -23,6 +25,7 @@ _SENT: dict[Stage, tuple[State, str]] = {
 
 
 def path_of(job: Receipt) -> list[Step]:
+    """How far a job came: validate, ledger, audit, invoke and receipt."""
     validate = Step("Validate", "done", "Allowed")
     if job.attempted_at_ms is not None:
         audit = Step("Audit", "done", "Attempt recorded")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from onceward import Grant, GrantSet, Host, Provider, Transaction
+from onceward import Grant, GrantSet, Host, Located, Provider, Transaction, target_identity
 from onceward_plugins.events.routes import OwnEntity, Route
 from onceward_plugins.events.settings import DeviceSettings
 
@@ -78,10 +78,8 @@ class RouteGrants:
         """For each MAC, the devices that hold an entity filed under it."""
         holders = defaultdict(set)
         for device, event in own_routes:
-            adapter, _, name = (self.target(device, event) or "").partition("/")
-            home = self._host.providers.get(adapter)
-            target = home.find(name) if home else None
-            for mac in target.device.macs if target and target.device else ():
+            found = self._host.find_target(self.target(device, event) or "")
+            for mac in found.target.device.macs if found and found.target.device else ():
                 holders[mac].add(device)
         return holders
 
@@ -103,7 +101,7 @@ def _choose(
     home: Provider, sender: Sender | None, own: OwnEntity, held: tuple[str, ...]
 ) -> tuple[str, ...]:
     if not (sender and home.loaded):
-        return tuple(each for each in held if each.startswith(f"{home.name}/#"))
+        return tuple(each for each in held if each.startswith(target_identity(home.name, "")))
     found = _fitting(home, sender.mac, own)
     # Keep the first choice, or a rename could move the route to a sibling.
     return tuple(sorted(found, key=lambda each: each not in held)[:1])
@@ -112,7 +110,7 @@ def _choose(
 def _fitting(home: Provider, mac: str, own: OwnEntity) -> list[str]:
     """The stable identities that fit, in the order of their names."""
     fitting = [
-        (name, f"{home.name}/#{target.id}")
+        (name, Located(home, target).identity)
         for name, target in home.targets.items()
         if target.traits.kind == own.kind
         and target.id

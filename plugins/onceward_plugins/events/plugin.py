@@ -202,10 +202,8 @@ class Events(Service[EventsSettings]):
         ]
 
     def _named(self, written: str | None) -> str | None:
-        adapter, _, name = (written or "").partition("/")
-        provider = self.host.providers.get(adapter)
-        target = provider.find(name) if provider else None
-        return f"{adapter}/{target.name}" if target else written
+        found = self.host.find_target(written or "")
+        return found.name if found else written
 
 
 @hookimpl

@@ -2,5 +2,18 @@ from .calls import Call, Page, Redirect, Reply
 from .credentials import Credential, Role
 from .errors import HttpError
 from .service import Web
+from .settings import is_loopback
+from .written import read_value
 
-__all__ = ["Call", "Credential", "HttpError", "Page", "Redirect", "Reply", "Role", "Web"]
+__all__ = [
+    "Call",
+    "Credential",
+    "HttpError",
+    "Page",
+    "Redirect",
+    "Reply",
+    "Role",
+    "Web",
+    "is_loopback",
+    "read_value",
+]

@@ -1,10 +1,9 @@
 """What the owner should know about how the gateway is exposed."""
 
-import ipaddress
 from collections.abc import Iterator
 
 from onceward import Finding, certificate_findings
-from onceward_plugins.http.settings import HttpSettings, address
+from onceward_plugins.http.settings import HttpSettings, address, is_loopback
 
 _SHORT_TOKEN = 20
 
@@ -23,7 +22,7 @@ def findings(settings: HttpSettings) -> Iterator[Finding]:
     for key, secrets in (("listen", "Tokens"), ("guest_listen", "Guests' links")):
         if (written := getattr(settings, key)) is None:
             continue
-        if protected or _is_loopback(address(key, written)[0]):
+        if protected or is_loopback(address(key, written)[0]):
             yield Finding("ok", "http", f"Set to listen on {written}.")
         else:
             yield Finding(
@@ -32,10 +31,3 @@ def findings(settings: HttpSettings) -> Iterator[Finding]:
                 f"{secrets} sent to {written} cross the network unencrypted.",
                 "Set cert_file and key_file, or name your HTTPS proxy in trusted_proxies.",
             )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -70,7 +70,7 @@ class Jobs:
         return await self._host.dry_run(_request(job.caller or ADMIN.caller, job))
 
     async def values(self, capability: str, field: str, written: list[str]) -> list[Any]:
-        """For a command or a form, where every value of an argument is typed as text."""
+        """For `onceward send`, where every value of an argument is typed as text."""
         return [
             read_value(self._host.capabilities.get(capability), field, each) for each in written
         ]

@@ -25,6 +25,7 @@ from onceward_plugins.http.settings import HttpSettings, address
 from onceward_plugins.http.shell import Shell
 from onceward_plugins.http.sign_in import SignIn
 from onceward_plugins.http.tokens import Tokens
+from onceward_plugins.http.wording import AccessWording
 
 if TYPE_CHECKING:
     from onceward_plugins.http.listener import Listener
@@ -52,6 +53,7 @@ class Web(Service[HttpSettings]):
         self._tls: ssl.SSLContext | None = None
         self._document: dict[str, Any] | None = None
         Tokens(host, self.credentials)
+        host.contribute(AccessWording())
         host.add_control("send", self._jobs.send)
         host.add_control("send.dry_run", self._jobs.try_sending)
         host.add_control("send.values", self._jobs.values)
@@ -137,6 +139,15 @@ class Web(Service[HttpSettings]):
             job_id=job_id, capability=capability, target=target, arguments=dict(arguments or {})
         )
         return await self._jobs.submit(call, job)
+
+    async def submit_as_admin(
+        self, job_id: str, capability: str, target: str, arguments: Mapping[str, Any] | None = None
+    ) -> Receipt:
+        """Run a job as `api:admin`, as `onceward send` does. It is for the owner's commands."""
+        job = Job(
+            job_id=job_id, capability=capability, target=target, arguments=dict(arguments or {})
+        )
+        return await self._jobs.send(job)
 
     @property
     def public_url(self) -> str | None:

@@ -57,6 +57,14 @@ class HttpSettings(Settings, frozen=True, kw_only=True):
             ) from None
 
 
+def is_loopback(host: str) -> bool:
+    """Whether a host's name or address, with no port or brackets, leads only to this machine."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 def address(key: str, written: str) -> tuple[str, int]:
     match = re.fullmatch(rf"({_HOST}):([0-9]{{1,5}})", written.strip())
     if not match or int(match[2]) > 65535:

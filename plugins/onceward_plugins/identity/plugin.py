@@ -20,6 +20,7 @@ from onceward_plugins.identity.api import (
 )
 from onceward_plugins.identity.household import Household
 from onceward_plugins.identity.settings import IdentitySettings
+from onceward_plugins.identity.wording import PeopleWording
 
 onceward_api = 1
 
@@ -85,6 +86,7 @@ class Identity(Service[IdentitySettings]):
             routes(web, home).register()
         pages.register(web)
         host.add_control("identity.names", self._names)
+        host.contribute(PeopleWording())
 
     async def start(self) -> None:
         await self._home.load()

@@ -19,7 +19,7 @@ from onceward_plugins.identity.settings import DEFAULT_PERMISSION, PERMISSION, I
 from onceward_plugins.identity.trackers import ENTITY_ID
 
 MAX_PER_PERSON = 200
-_ANSWER = "answer:"
+ANSWER = "answer:"
 _OTHER_TARGET = re.compile(r"[\w-]{1,64}/[\w.-]{1,190}", re.ASCII)
 _DENIALS = {
     "GRANT_ENDED": "expired",
@@ -106,7 +106,7 @@ class Rights:
             return Verdict("invalid_request", refusal.detail)
         try:
             set_id = self.host.grants.check(
-                tx, person.caller, _ANSWER + permission, target, by_name=True
+                tx, person.caller, ANSWER + permission, target, by_name=True
             )
             return Verdict("granted", f"{person.name} may.", self._get(tx, set_id))
         except Refusal as refusal:
@@ -134,7 +134,7 @@ class Rights:
         return _right(stored)
 
     def _grants(self, who: str, target: str, permission: str) -> tuple[Grant, ...]:
-        capabilities = (_ANSWER + permission, *self.settings.capabilities(permission))
+        capabilities = (ANSWER + permission, *self.settings.capabilities(permission))
         return tuple(Grant(who=who, capability=each, targets=(target,)) for each in capabilities)
 
     def _target(self, written: str) -> str:
@@ -160,5 +160,5 @@ def _permission(written: str | None) -> str:
 def _right(stored: StoredGrantSet) -> Right:
     answer = stored.grants[0]
     number = int(stored.id.rpartition(":")[2])
-    permission = answer.capability.removeprefix(_ANSWER)
+    permission = answer.capability.removeprefix(ANSWER)
     return Right(number, answer.who, answer.targets[0], permission, stored)

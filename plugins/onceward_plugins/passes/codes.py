@@ -80,17 +80,17 @@ class Codes:
                 await write(partial(store.amend, code=code, trouble=refusal.detail))
         return await self._host.read(lambda tx: store.current(tx, code)), receipt
 
-    async def holder(self, lock: str, slot: int) -> str:
-        """The pass whose code is in this slot. Empty if none, or the lock says it holds another."""
+    async def holder(self, lock: str, slot: int) -> str | None:
+        """The pass whose code is in this slot, unless the lock says that it holds another."""
         code = (await self._host.read(lambda tx: store.holders(tx, lock))).get(slot)
         if code is None:
-            return ""
+            return None
         each = await self._host.read(lambda tx: self._passes.get(tx, code.pass_id))
         try:
             seen = await self._locks.read(code.lock, slot, self.digits(each), refresh=False)
         except Refusal:
             return each.caller
-        return "" if seen == "differs" else each.caller
+        return None if seen == "differs" else each.caller
 
     async def clear_stray(self, lock: NamedTarget, slot: int, by: str) -> Receipt:
         """Clear a reserved slot that no pass holds. Only the owner's word leads here."""

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from onceward import Request, Stage
 from onceward_plugins.http import Call, HttpError, Page
 from onceward_plugins.passes.derivation import pass_of
-from onceward_plugins.passes.locks import look_up, title_of
+from onceward_plugins.passes.locks import title_of
 from onceward_plugins.passes.model import POWER, NamedTarget, Pass, caller_of
 from onceward_plugins.passes.parts import Parts
 
@@ -125,10 +125,10 @@ class GuestPage:
         return each
 
     def _switch(self, named: NamedTarget, *, observed: bool) -> Switch:
-        title, found = title_of(self._host, named), look_up(self._host, named.identity)
-        if not (observed and found and found[0].ready):
+        title, found = title_of(self._host, named), self._host.find_target(named.identity)
+        if not (observed and found and found.provider.ready):
             return Switch(title, False, None)
-        seen = found[0].observation(found[1])
+        seen = found.provider.observation(found.target)
         if seen is None:
             return Switch(title, True, None)
         return Switch(title, seen.available, {"on": True, "off": False}.get(seen.state or ""))

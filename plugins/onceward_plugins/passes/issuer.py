@@ -12,7 +12,7 @@ from onceward import Host, Refusal, Transaction
 from onceward_plugins.passes import orders, store
 from onceward_plugins.passes.codes import Codes
 from onceward_plugins.passes.derivation import door_code, is_obvious, new_id
-from onceward_plugins.passes.locks import Locks, look_up
+from onceward_plugins.passes.locks import Locks
 from onceward_plugins.passes.model import Code, NamedTarget, Pass, most_at_once
 from onceward_plugins.passes.scheduler import CodeScheduler
 from onceward_plugins.passes.states import MAX_CLEARS, OPEN
@@ -165,7 +165,7 @@ class Issuer:
         targets = tuple(dict.fromkeys(named_switch(host, written) for written in order.targets))
         locks = list(dict.fromkeys([await self.reserved_lock(written) for written in order.locks]))
         for lock in locks:
-            if look_up(host, lock.identity):
+            if host.find_target(lock.identity):
                 await self._locks.survey(lock, refresh=bool(self._locks.unusable(lock)))
         pass_id = await self._fresh_id(locks, code_length)
         return Pass(

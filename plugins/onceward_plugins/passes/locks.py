@@ -8,30 +8,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from onceward import Grant, GrantSet, Host, Plan, Provider, Refusal, Target, Transaction
+from onceward import Grant, GrantSet, Host, Located, Plan, Provider, Refusal, Transaction
 from onceward_plugins.passes import store
 from onceward_plugins.passes.model import CLEAR_CODE, CODE_CALLER, NamedTarget
 from onceward_plugins.passes.settings import PassSettings
 from onceward_plugins.passes.states import Reading
 
 _STANDING = "passes:"
+_ZWAVE_LOCK = ("lock", "zwave_js")
 _WRITES = ("zwave_js.set_lock_usercode", "zwave_js.clear_lock_usercode")
 
 
-def look_up(host: Host, written: str) -> tuple[Provider, Target] | None:
-    adapter, _, name = written.partition("/")
-    provider = host.providers.get(adapter)
-    target = provider.find(name) if provider else None
-    return (provider, target) if provider and target else None
-
-
-def identity_of(provider: Provider, target: Target) -> str:
-    return f"{provider.name}/#{target.id}"
-
-
 def title_of(host: Host, named: NamedTarget) -> str:
-    found = look_up(host, named.identity)
-    return found[1].title if found else named.name
+    found = host.find_target(named.identity)
+    return found.target.title if found else named.name
 
 
 class Locks:
@@ -56,12 +46,12 @@ class Locks:
         if plan.caller == CODE_CALLER or plan.operation.name not in _WRITES:
             return
         slot = plan.operation.data.get("code_slot")
-        name, identity = f"{plan.adapter}/{plan.target.name}", f"{plan.adapter}/#{plan.target.id}"
-        if any(slot in self._guarded.get(each, ()) for each in (name, identity)):
+        lock = Located(self._host.providers[plan.adapter], plan.target)
+        if any(slot in self._guarded.get(each, ()) for each in (lock.name, lock.identity)):
             raise Refusal(
                 "SLOT_CONFLICT",
-                f"Slot {slot} of {name} is reserved for guest passes. Use another, or take it "
-                "out of [[plugins.passes.locks]].",
+                f"Slot {slot} of {lock.name} is reserved for guest passes. Use another, or take "
+                "it out of [[plugins.passes.locks]].",
             )
 
     def declare(self, tx: Transaction) -> None:
@@ -74,8 +64,8 @@ class Locks:
             slots[lock.target].update(lock.slots)
         held = [(code, code.held_slot) for code in store.open_codes(tx) if code.held_slot]
         for code, slot in held:
-            found = look_up(self._host, code.lock.name)
-            replaced = found and identity_of(*found) != code.lock.identity
+            found = self._host.find_target(code.lock.name)
+            replaced = found and found.identity != code.lock.identity
             if replaced or slot not in slots.get(code.lock.name, ()):
                 slots[code.lock.identity].add(slot)
         grants = tuple(
@@ -172,10 +162,10 @@ class Locks:
             self._host.grants.check(tx, CODE_CALLER, CLEAR_CODE, name)
         except Refusal as refusal:
             return refusal.detail
-        found = look_up(self._host, name)
-        if not found or (found[1].traits.kind, found[1].traits.origin) != ("lock", "zwave_js"):
+        found = self._host.find_target(name)
+        if not found or (found.target.traits.kind, found.target.traits.origin) != _ZWAVE_LOCK:
             return "It is not a Z-Wave JS lock, and only those take codes."
-        return NamedTarget(name, identity_of(*found))
+        return NamedTarget(name, found.identity)
 
     def _address(self, lock: NamedTarget) -> tuple[Provider, str]:
         adapter, _, query = lock.identity.partition("/")

@@ -72,12 +72,12 @@ class Pages:
     async def blank(self) -> Page:
         choices = sorted(
             Choice(
-                target.area.title if target.area else "",
-                target.title,
-                f"{provider.name}/{target.name}",
-                target.caution or "",
+                each.target.area.title if each.target.area else "",
+                each.target.title,
+                each.name,
+                each.target.caution or "",
             )
-            for provider, target in switches(self._host)
+            for each in switches(self._host)
         )
         ends_at = self._local(self._host.clock.now_ms()) + timedelta(days=2)
         return Page(

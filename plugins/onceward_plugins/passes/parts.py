@@ -7,7 +7,7 @@ from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from onceward import Host
-from onceward_plugins.http import Web
+from onceward_plugins.http import Web, is_loopback
 from onceward_plugins.passes.codes import Codes, on_final
 from onceward_plugins.passes.derivation import link_secret
 from onceward_plugins.passes.findings import LockView, lock_views
@@ -47,8 +47,7 @@ class Parts:
     def link_warning(self) -> str | None:
         if self.web.public_url:
             return None
-        host = urlsplit(self.web.link("/", guest=True)).hostname
-        is_local = host in ("127.0.0.1", "::1", "localhost")
+        is_local = is_loopback(urlsplit(self.web.link("/", guest=True)).hostname or "")
         return _THIS_MACHINE_ONLY if is_local else _HOME_NETWORK_ONLY
 
     def link(self, each: Pass) -> str:

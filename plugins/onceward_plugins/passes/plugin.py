@@ -20,6 +20,8 @@ from onceward_plugins.passes.pages import Pages
 from onceward_plugins.passes.parts import Parts
 from onceward_plugins.passes.routes import Routes
 from onceward_plugins.passes.settings import PassSettings
+from onceward_plugins.passes.wording import PassWording
+from onceward_plugins.timeline import SlotHolders
 
 onceward_api = 1
 
@@ -41,8 +43,8 @@ class PassService(Service[PassSettings]):
         Pages(parts, routes).register()
         GuestPage(parts).register()
         host.add_policy(parts.locks.keep_others_out)
-        host.add_control("passes.names", self._names)
-        host.add_control("passes.slot_holder", parts.codes.holder)
+        host.contribute(PassWording(host))
+        host.contribute(SlotHolders(parts.codes.holder))
         look_again = parts.scheduler.look_again
         for provider in host.providers.values():
             provider.watch(status=look_again, topology=look_again, observation=self._observed)
@@ -92,9 +94,6 @@ class PassService(Service[PassSettings]):
 
     def gauges(self) -> Mapping[str, float]:
         return self._parts.scheduler.figures
-
-    async def _names(self) -> dict[str, str]:
-        return await self.host.read(store.names)
 
     def _observed(self, target: Target, seen: Observation) -> None:
         """A lock that is back may have a code to clear."""

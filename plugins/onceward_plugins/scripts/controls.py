@@ -1,8 +1,7 @@
 """The controls through which `onceward scripts` reaches the gateway."""
 
-from typing import Any
-
-from onceward import Host, Receipt, Refusal
+from onceward import Host, Refusal
+from onceward_plugins.http import Web
 from onceward_plugins.scripts.read_back import ReadBack, read_back
 from onceward_plugins.scripts.runs import Name, Run, RunId, Runner
 from onceward_plugins.scripts.typed_terms import TypedTerms
@@ -15,7 +14,8 @@ _ADMIN = "api:admin"
 class Controls:
     """Registers one control for each subcommand."""
 
-    def __init__(self, host: Host, runner: Runner) -> None:
+    def __init__(self, host: Host, runner: Runner, web: Web | None) -> None:
+        self._web = web
         self._host = host
         self._runner = runner
         self._library = runner.library
@@ -34,12 +34,9 @@ class Controls:
         await self._library.revoke(name, _OWNER)
 
     async def run(self, name: Name, run_id: RunId) -> Run:
-        async def send(**job: Any) -> Receipt:
-            return await self._host.ask("send", Receipt, job=job)
-
-        if not self._host.has_control("send"):
+        if self._web is None:
             raise Refusal("NOT_SUPPORTED", f"A command runs as {_ADMIN}. Add [plugins.http].")
-        return await self._runner.run_as(_ADMIN, name, run_id, send)
+        return await self._runner.run_as(_ADMIN, name, run_id, self._web.submit_as_admin)
 
     async def read_back(self, name: str) -> list[ReadBack]:
         return await read_back(self._library, name)

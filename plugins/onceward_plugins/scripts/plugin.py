@@ -21,6 +21,7 @@ from onceward import (
     Target,
     hookimpl,
 )
+from onceward_plugins.console import GrantedElsewhere
 from onceward_plugins.http import Web
 from onceward_plugins.scripts import sources
 from onceward_plugins.scripts.approvals import MIGRATIONS
@@ -30,6 +31,7 @@ from onceward_plugins.scripts.pages import Pages
 from onceward_plugins.scripts.routes import Routes
 from onceward_plugins.scripts.runs import RUN_BINDING, RUN_SCRIPT, Runner
 from onceward_plugins.scripts.settings import ScriptSettings
+from onceward_plugins.scripts.wording import ScriptWording
 
 onceward_api = 1
 
@@ -53,8 +55,13 @@ class Scripts(Service[ScriptSettings]):
         self._hinted = True
         self._counts = {"approvals": 0.0, "paused_approvals": 0.0}
         self._library.provider.watch(status=self._hint, topology=self._hint, observation=self._seen)
-        Controls(host, runner)
-        if web := host.find(Web):
+        web = host.find(Web)
+        Controls(host, runner, web)
+        host.contribute(ScriptWording())
+        # Only an approval lets a script run, so any other grant would look valid and do nothing.
+        advice = "To let someone run a script, approve it on its own page."
+        host.contribute(GrantedElsewhere(RUN_SCRIPT.id, advice))
+        if web:
             Routes(web, runner)
             Pages(host, web, self._library)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from onceward import Capability, Provider, Refusal, Target
+from onceward import Capability, Located, Provider, Refusal, Target
 from onceward_plugins.scripts import snapshot as snapshots
 from onceward_plugins.scripts.document import Document, Ineligible, quoted, without_codes
 from onceward_plugins.scripts.snapshot import Conceal, Snapshot, SnapshotStep
@@ -60,7 +60,7 @@ def read(
         identity = None
         try:
             targets = reached(provider, step, index)
-            ids = [f"{provider.name}/#{target.id}" for target in targets]
+            ids = [Located(provider, target).identity for target in targets]
             identity = (ids[0], *sorted(ids[1:]))
             check_fit(step, index, targets, {})
         except Ineligible as error:

@@ -11,6 +11,8 @@ _CONNECTING_MS = 10_000
 
 @dataclass
 class Gap:
+    """A time when the gateway was off, or one adapter was not connected."""
+
     starts_at_ms: int
     adapter: str | None = None
     """None if the gateway itself was off."""

@@ -10,7 +10,17 @@ import anyio
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from onceward import Host, Observation, Provider, Refusal, StorageError, Target, Transaction
+from onceward import (
+    Host,
+    Observation,
+    Provider,
+    StorageError,
+    Target,
+    Transaction,
+    log_fault,
+    target_identity,
+)
+from onceward_plugins.timeline.contributions import SlotHolders
 
 KIND = "lock.reported"
 
@@ -20,6 +30,8 @@ _STATES = {"locked", "unlocked", "open", "jammed", "unavailable"}
 
 
 class Notification(Struct, frozen=True):
+    """An adapter's event `lock_event`."""
+
     lock: str
     lock_id: str | None
     action: str
@@ -45,6 +57,8 @@ class LockEvent(Struct, frozen=True):
 
 
 class LockEvents:
+    """Listens to every lock, and records its events in the order of their arrival."""
+
     def __init__(self, host: Host) -> None:
         self._host = host
         self._waiting: list[LockEvent] = []
@@ -59,6 +73,7 @@ class LockEvents:
             )
 
     async def run(self) -> None:
+        """Record events until cancelled."""
         while True:
             self._arrived = anyio.Event()
             while self._waiting:
@@ -71,12 +86,13 @@ class LockEvents:
             await self._arrived.wait()
 
     async def drained(self) -> None:
+        """Wait until every event so far is recorded."""
         while self._waiting:
             await anyio.sleep(0.01)
 
-    def _notified(self, provider: Provider, news: Notification) -> None:
-        label, slot = news.label[:_MAX_TEXT], news.slot if 0 < (news.slot or 0) < 2**16 else None
-        self._queue(provider, news.lock, news.lock_id, news.action, news.method, label, slot)
+    def _notified(self, provider: Provider, sent: Notification) -> None:
+        label, slot = sent.label[:_MAX_TEXT], sent.slot if 0 < (sent.slot or 0) < 2**16 else None
+        self._queue(provider, sent.lock, sent.lock_id, sent.action, sent.method, label, slot)
 
     def _take_stock(self, provider: Provider) -> None:
         """What a connection starts with is no event: nobody saw when it came about."""
@@ -110,18 +126,20 @@ class LockEvents:
         if len(self._waiting) >= _QUEUE:
             self._host.audit_refusal("QUEUE_FULL", target=target)
             return
-        identity = f"{provider.name}/#{stable_id}" if stable_id else target
+        identity = target_identity(provider.name, stable_id) if stable_id else target
         now_ms = self._host.clock.now_ms()
         self._waiting.append(LockEvent(now_ms, target, identity, action, method, label, slot))
         self._arrived.set()
 
     async def _with_holder(self, event: LockEvent) -> LockEvent:
-        if event.slot and self._host.has_control("passes.slot_holder"):
-            with suppress(Refusal):
-                holder = await self._host.ask(
-                    "passes.slot_holder", str, lock=event.identity, slot=event.slot
-                )
-                return replace(event, who=holder or None)
+        if not event.slot:
+            return event
+        for each in self._host.contributions(SlotHolders):
+            try:
+                if holder := await each.holder(event.identity, event.slot):
+                    return replace(event, who=holder)
+            except Exception as error:  # The event is worth recording without a holder.
+                log_fault("The search for a slot's holder", error)
         return event
 
 

@@ -12,6 +12,8 @@ Kind = Literal["job", "refusal", "change", "lock", "gap"]
 
 
 class Moment(Struct, frozen=True, kw_only=True):
+    """One line of the timeline."""
+
     at_ms: int
     kind: Kind
     text: str
@@ -29,6 +31,8 @@ class Moment(Struct, frozen=True, kw_only=True):
 
 
 class Scope(Struct, frozen=True, kw_only=True):
+    """Which lines a reader asks for."""
+
     target: str | None = None
     who: str | None = None
     since_ms: int = 0

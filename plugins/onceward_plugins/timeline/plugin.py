@@ -11,6 +11,8 @@ onceward_api = 1
 
 
 class TimelineService(Service[Settings]):
+    """Serves the timeline, and records what locks report."""
+
     needs = ("http",)
 
     def __init__(self, host: Host, settings: Settings) -> None:
@@ -29,4 +31,5 @@ class TimelineService(Service[Settings]):
 
 @hookimpl
 def register_service() -> type[TimelineService]:
+    """The hook that gives the gateway this plugin's service."""
     return TimelineService

@@ -1,4 +1,7 @@
-"""Five sources, merged newest first. Paging neither skips nor repeats a line."""
+"""Jobs, changes, refusals, lock events and gaps, merged newest first.
+
+Paging neither skips nor repeats a line.
+"""
 
 from typing import Literal
 
@@ -6,10 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from onceward import AuditEntry, Host, canonical_json
-from onceward_plugins.timeline import lock_events, words
+from onceward_plugins.timeline import lines, lock_events
 from onceward_plugins.timeline.gaps import find_gaps
 from onceward_plugins.timeline.moments import Moment, Scope
-from onceward_plugins.timeline.names import GATEWAY, Names
+from onceward_plugins.wording import Words
 
 _SCAN = 20_000
 _KINDS = {"refusals": ("request.refused", "request.flood"), "observations": (lock_events.KIND,)}
@@ -30,14 +33,15 @@ class Cursor(Struct, frozen=True):
 class Reading:
     """One reader's view, with the names as they are now."""
 
-    def __init__(self, host: Host, names: Names, scope: Scope) -> None:
+    def __init__(self, host: Host, words: Words, scope: Scope) -> None:
         self._host = host
-        self._names = names
+        self._words = words
         self._scope = scope
         self._by_time = False
 
     async def page(self, limit: int, cursor: Cursor | None) -> tuple[list[Moment], Cursor | None]:
-        scope, names, skip = self._scope, self._names, cursor.skip if cursor else 0
+        """Up to `limit` lines after the cursor, and the next cursor if more remain."""
+        scope, words, skip = self._scope, self._words, cursor.skip if cursor else 0
         if cursor:
             scope = replace(scope, until_ms=min(scope.until_ms, cursor.at_ms + 1))
         need = skip + limit + 1
@@ -59,25 +63,25 @@ class Reading:
         # The sort is stable, so within one millisecond an effect comes after its cause.
         moments = [
             *await self._gaps(scope, need),
-            *(words.lock_event(event, names) for event in events),
-            *(words.refusal(entry, names) for entry in refusals),
-            *(words.job(receipt, names) for receipt in receipts),
-            *(words.change(entry, names) for entry in changes),
+            *(lines.lock_event(event, words, self._host) for event in events),
+            *(lines.refusal(entry, words) for entry in refusals),
+            *(lines.job(receipt, words, self._host) for receipt in receipts),
+            *(lines.change(entry, words, self._host) for entry in changes),
         ]
         moments.sort(key=lambda moment: -moment.at_ms)
         taken, following = moments[: skip + limit], None
         if len(moments) > len(taken):
             last_ms = taken[-1].at_ms
             following = Cursor(last_ms, sum(moment.at_ms == last_ms for moment in taken))
-        echoes, now_ms = _echoes(changes), self._host.clock.now_ms()
+        echoes, now_ms = _echoes(changes, words), self._host.clock.now_ms()
         shown = (moment for moment in taken[skip:] if moment.reference not in echoes)
-        return [words.doubted(each) if each.at_ms > now_ms else each for each in shown], following
+        return [lines.doubted(each) if each.at_ms > now_ms else each for each in shown], following
 
     async def _lock_events(self, scope: Scope, limit: int) -> list[AuditEntry]:
         """Those of the lock that has this name now, and of any that had it before."""
         found: dict[int, AuditEntry] = {}
-        identity = scope.target and self._names.identity(scope.target)
-        for target in {scope.target, identity or scope.target}:
+        lock = self._host.find_target(scope.target) if scope.target else None
+        for target in {scope.target, lock.identity if lock else scope.target}:
             entries = await self._entries("observations", replace(scope, target=target), limit)
             found |= {entry.number: entry for entry in entries}
         return [found[number] for number in sorted(found, reverse=True)]
@@ -110,20 +114,20 @@ class Reading:
             and (not adapter or gap.adapter in (None, adapter))
         ]
         gaps.sort(key=lambda gap: -gap.starts_at_ms)
-        return [words.gap(gap, self._names) for gap in gaps[:limit]]
+        return [lines.gap(gap, self._words) for gap in gaps[:limit]]
 
 
-def _echoes(changes: list[AuditEntry]) -> set[str]:
+def _echoes(changes: list[AuditEntry], words: Words) -> set[str]:
     """The ids of entries that only repeat, in the core's terms, what another line says."""
     told = {
-        (entry.at_ms, entry.details.get("grant") or words.subject(entry))
+        (entry.at_ms, sentence.grant)
         for entry in changes
-        if entry.kind.startswith(("pass.", "script."))
+        if (sentence := words.entry(entry)) and sentence.grant
     }
     return {
         entry.id
         for entry in changes
         if entry.kind == "target.pinned"
-        or (entry.kind == "grant.stored" and entry.details.get("by") == GATEWAY)
+        or words.is_routine(entry)
         or (entry.kind.startswith("grant.") and (entry.at_ms, entry.details.get("grant")) in told)
     }

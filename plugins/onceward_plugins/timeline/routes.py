@@ -14,9 +14,10 @@ from msgspec.structs import asdict
 
 from onceward import Host, Refusal, parse_date, parse_time_ms, write_csv
 from onceward_plugins.http import Page, Reply, Web
+from onceward_plugins.timeline.lines import current_name
 from onceward_plugins.timeline.moments import END_OF_TIME_MS, Moment, Scope
-from onceward_plugins.timeline.names import Names
 from onceward_plugins.timeline.reading import Cursor, Reading
+from onceward_plugins.wording import Words
 
 _CSV_BATCH = 1000
 _CSV_COLUMNS = (
@@ -35,6 +36,8 @@ _CSV_COLUMNS = (
 
 
 class Filter(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What to show. Every field is optional."""
+
     target: Annotated[str, Meta(max_length=320)] | None = None
     who: Annotated[str, Meta(max_length=440)] | None = None
     since: Annotated[str, Meta(max_length=40)] | None = None
@@ -43,21 +46,28 @@ class Filter(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class PagedFilter(Filter, frozen=True, kw_only=True):
+    """A filter, and which page of its lines."""
+
     limit: Annotated[int, Meta(ge=1, le=1000)] = 100
     cursor: Annotated[str, Meta(pattern=r"^[0-9]{1,15}-[0-9]{1,5}$")] | None = None
 
 
 class Timeline(Struct, frozen=True):
+    """One page of lines, newest first."""
+
     moments: list[Moment]
     cursor: str | None
     """Pass it back for the older ones. None at the end."""
 
 
 class Routes:
+    """The handlers of the timeline's page, API and download."""
+
     def __init__(self, host: Host) -> None:
         self._host = host
 
     def register(self, web: Web) -> None:
+        """Add the routes, and the link in the menu."""
         web.add_route("GET", "/v1/timeline", self.read_timeline, roles=("admin", "viewer"))
         web.add_route(
             "GET", "/v1/timeline.csv", self.export, roles=("admin", "viewer"), media_type="text/csv"
@@ -67,11 +77,11 @@ class Routes:
 
     async def read_timeline(self, query: PagedFilter) -> Timeline:
         """Read the timeline, newest first."""
-        return await self._read(query, await Names.current(self._host))
+        return await self._read(query, await Words.now(self._host))
 
     async def export(self, query: Filter) -> Reply[bytes]:
         """Download the whole of the filtered timeline. No cell can become a formula."""
-        reading = self._reading(query, await Names.current(self._host))
+        reading = self._reading(query, await Words.now(self._host))
 
         async def chunks() -> AsyncIterator[bytes]:
             # Without the mark, Excel takes UTF-8 for the system's own encoding.
@@ -85,8 +95,9 @@ class Routes:
         return Reply(chunks(), media_type="text/csv; charset=utf-8", filename="timeline.csv")
 
     async def page(self, query: PagedFilter) -> Page:
-        names = await Names.current(self._host)
-        found = await self._read(query, names)
+        """The page, with its lines grouped by day."""
+        words = await Words.now(self._host)
+        found = await self._read(query, words)
         filters = {key: value for key in Filter.__struct_fields__ if (value := getattr(query, key))}
         moments = [(self._local(each.at_ms), each) for each in found.moments]
         return Page(
@@ -99,35 +110,36 @@ class Routes:
             filters=urlencode(filters),
             older=found.cursor and urlencode({**filters, "cursor": found.cursor}),
             zone=str(self._host.time_zone),
-            **await self._choices(query, names),
+            **await self._choices(query, words),
         )
 
-    async def _choices(self, query: Filter, names: Names) -> dict[str, list[tuple[str, str]]]:
+    async def _choices(self, query: Filter, words: Words) -> dict[str, list[tuple[str, str]]]:
         """What the filters offer: everyone with a name, every lock, and what was used lately."""
         recent = await self._host.history.receipts(limit=1000)
-        callers = {*names.people, *(each.on_behalf_of or each.caller for each in recent), query.who}
-        targets = {*(each.target for each in recent if names.find(each.target)), query.target}
+        callers = {*words.names, *(each.on_behalf_of or each.caller for each in recent), query.who}
+        targets = {each.target for each in recent if self._host.find_target(each.target)}
+        targets.add(query.target or "")
         for provider in self._host.providers.values():
             locks = (each for each in provider.targets.values() if each.traits.kind == "lock")
             targets.update(f"{provider.name}/{lock.name}" for lock in locks)
         return {
-            "people": _labelled((who, names.person(who)) for who in callers if who),
-            "targets": _labelled((target, names.title(target)) for target in targets if target),
+            "people": _labelled((who, words.name(who)) for who in callers if who),
+            "targets": _labelled((target, words.target(target)) for target in targets if target),
         }
 
-    async def _read(self, query: PagedFilter, names: Names) -> Timeline:
+    async def _read(self, query: PagedFilter, words: Words) -> Timeline:
         cursor = Cursor(*map(int, query.cursor.split("-"))) if query.cursor else None
-        moments, following = await self._reading(query, names).page(query.limit, cursor)
+        moments, following = await self._reading(query, words).page(query.limit, cursor)
         return Timeline(moments, str(following) if following else None)
 
-    def _reading(self, query: Filter, names: Names) -> Reading:
+    def _reading(self, query: Filter, words: Words) -> Reading:
         scope = Scope(
-            target=query.target and names.name(query.target),
+            target=query.target and current_name(self._host, query.target),
             who=query.who,
             since_ms=self._time_ms("since", query.since) if query.since else 0,
             until_ms=self._time_ms("until", query.until) if query.until else END_OF_TIME_MS,
         )
-        return Reading(self._host, names, scope)
+        return Reading(self._host, words, scope)
 
     def _time_ms(self, which: str, written: str) -> int:
         zone = self._host.time_zone

@@ -73,12 +73,14 @@ def revoke(name: str, config: Path) -> None:
 @config_option
 def console(read_only: bool, config: Path) -> None:
     """Print a link that signs one browser in to the console."""
+    from onceward_plugins.http.settings import is_loopback
+
     role = "viewer" if read_only else "admin"
     link = ask_http(config, "console.link", str, if_stopped="refuse", role=role)
     click.echo("This link works once, within 15 minutes.", err=True)
     click.echo(link)
     parts = urlsplit(link)
-    if parts.hostname not in ("127.0.0.1", "::1", "localhost"):
+    if not is_loopback(parts.hostname or ""):
         return
     # Most gateways have no screen, and on any other computer this address leads nowhere.
     if network_url := ask_http(config, "console.network_url", Any, if_stopped="refuse"):

@@ -6,7 +6,7 @@ Litter cannot be assigned: it belongs to whoever left it.
 from collections import defaultdict
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from onceward import Refusal, Transaction
 from onceward_plugins.http import Call
@@ -32,15 +32,17 @@ class NewAssignments(Input, frozen=True, kw_only=True):
 
 
 class NewSettings(Input, frozen=True, kw_only=True):
+    """A person's chore settings. Null leaves a field as it is, and empty text clears the style."""
+
     chore_exempt: bool | None = None
-    chore_reminder_style: Note | None = None
+    chore_reminder_style: Note | UnsetType | None = UNSET
 
     def changes(self) -> dict[str, Any]:
-        """Null leaves a field as it is, and empty text clears the style."""
+        """The columns to set."""
         changes: dict[str, Any] = {}
         if self.chore_exempt is not None:
             changes["chore_exempt"] = self.chore_exempt
-        if self.chore_reminder_style is not None:
+        if isinstance(self.chore_reminder_style, str):
             changes["chore_reminder_style"] = self.chore_reminder_style.strip() or None
         return changes
 

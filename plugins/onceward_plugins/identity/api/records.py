@@ -11,6 +11,7 @@ from onceward import Refusal, Transaction
 from onceward_plugins.http import Call, HttpError, Reply
 from onceward_plugins.identity import names, people, photos, trackers
 from onceward_plugins.identity.api import access
+from onceward_plugins.identity.api.chores import NewSettings
 from onceward_plugins.identity.api.routes import (
     ADMIN,
     PANEL,
@@ -72,26 +73,23 @@ class Records(Struct, frozen=True):
     people: list[Record]
 
 
-class Edit(Input, frozen=True, kw_only=True):
+class Edit(NewSettings, frozen=True, kw_only=True):
     name: Short | UnsetType = UNSET
     nickname: Short | UnsetType | None = UNSET
     note: Note | UnsetType | None = UNSET
-    chore_exempt: bool | None = None
-    chore_reminder_style: Note | UnsetType | None = UNSET
     clear_photo: bool | None = None
 
     def changes(self) -> dict[str, Any]:
         """Null or empty text clears a text field."""
-        changes: dict[str, Any] = {}
+        changes = super().changes()
         if self.name is not UNSET:
             changes["name"] = names.required(self.name)
         if self.nickname is not UNSET:
             changes["nickname"] = names.tidied(self.nickname or "") or None
-        if self.chore_exempt is not None:
-            changes["chore_exempt"] = self.chore_exempt
-        for field in ("note", "chore_reminder_style"):
-            if (text := getattr(self, field)) is not UNSET:
-                changes[field] = (text or "").strip() or None
+        if self.note is not UNSET:
+            changes["note"] = (self.note or "").strip() or None
+        if self.chore_reminder_style is None:
+            changes["chore_reminder_style"] = None
         return changes
 
 
