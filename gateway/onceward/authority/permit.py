@@ -140,7 +140,8 @@ def _check_standing(permit: Permit, clock: Clock) -> None:
     if permit.suspended:
         raise Refusal(
             "GRANT_SUSPENDED",
-            "The grant came from a backup. Review it, then run `onceward confirm`.",
+            "The grant is suspended after a restore or lost data. Review it, then run "
+            "`onceward confirm`.",
         )
     permit.check_window(clock)
 

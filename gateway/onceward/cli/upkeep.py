@@ -50,10 +50,9 @@ def restore(config: Path, file: Path, accept_clock: bool) -> None:
         if kept:
             notes.append(f"What was replaced is in {kept}. Delete it once all is well.")
     else:
-        notes = [
-            f"So are the grants in {config}, which came back with its secret files.",
-            *restore_whole(file, config, system_time_ms(), accept_clock=accept_clock),
-        ]
+        changed = restore_whole(file, config, system_time_ms(), accept_clock=accept_clock)
+        notes = [f"So are the grants in {config}, which came back with its secret files."]
+        notes += [f"In it, the path {old} is now {new}." for old, new in changed.items()]
     click.echo(
         f"Restored {file}.\n"
         "Offers issued before now are refused. Local job ids newer than the backup are forgotten,\n"

@@ -4,6 +4,7 @@ The database in it is of one moment. A folder that could not be trusted is never
 bad backup never replaces a good one.
 """
 
+import json
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -12,7 +13,13 @@ from pathlib import Path
 from onceward.config.setup import Setup
 from onceward.errors import OncewardError
 from onceward.offline.output import replacing
-from onceward.offline.setup_files import CONFIGURATION, named_files
+from onceward.offline.setup_files import (
+    CONFIGURATION,
+    NAMED_FILES,
+    NEW_PATHS,
+    named_files,
+    new_paths,
+)
 from onceward.store import folder as data
 from onceward.store.key_checks import check_keys
 from onceward.store.keys import Keys
@@ -41,8 +48,10 @@ def back_up(folder: Path, path: Path, setup: Setup | None = None, *, secrets: bo
                         archive.write(file, file.relative_to(folder))
             if setup:
                 archive.write(setup.path, CONFIGURATION)
-            for file, name in named.items() if secrets else ():
-                archive.write(file, name)
+            if setup and secrets:
+                archive.writestr(NEW_PATHS, json.dumps(new_paths(setup, named)))
+                for file, place in named.items():
+                    archive.write(file, f"{NAMED_FILES}/{place}")
 
 
 def is_backup(path: Path) -> bool:

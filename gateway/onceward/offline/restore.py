@@ -4,6 +4,7 @@ A backup is unpacked, checked and suspended beside its destination before anythi
 Nothing is written outside the destination, and nothing in it is overwritten or deleted.
 """
 
+import json
 import os
 import re
 import tempfile
@@ -17,7 +18,13 @@ from pathlib import Path
 from onceward.config import file as config_file
 from onceward.errors import OncewardError
 from onceward.offline.backup import contents, is_backup
-from onceward.offline.setup_files import CONFIGURATION, ELSEWHERE, NAMED_FILES
+from onceward.offline.setup_files import (
+    CONFIGURATION,
+    NAMED_FILES,
+    NEW_PATHS,
+    leads_outside,
+    with_new_paths,
+)
 from onceward.runtime.controls import OWNER
 from onceward.runtime.restores import Cause, treat_as_restored
 from onceward.store import folder as data
@@ -26,7 +33,7 @@ from onceward.store.keys import KEY_FILES, sync, write_durably
 from onceward.store.mark import COMMITS, read_mark
 from onceward.store.transaction import Transaction
 
-_DATA_DIR = re.compile(rb"""(?m)^(\xef\xbb\xbf)?[ \t]*["']?data_dir["']?[ \t]*=[^\r\n]*""")
+_DATA_DIR = re.compile(r"""(?m)^(\ufeff)?[ \t]*["']?data_dir["']?[ \t]*=[^\r\n]*""")
 
 
 def restore(path: Path, folder: Path, now_ms: int, *, accept_clock: bool = False) -> Path | None:
@@ -41,10 +48,10 @@ def restore(path: Path, folder: Path, now_ms: int, *, accept_clock: bool = False
 
 def restore_whole(
     path: Path, config: Path, now_ms: int, *, accept_clock: bool = False
-) -> list[str]:
+) -> dict[str, str]:
     """Make `config`, the files that it names and its data folder from a whole backup.
 
-    Returns a sentence for each thing that could not be put back where it was.
+    Returns the paths that it had to change in the configuration: the new one for each old one.
     """
     home = config.absolute().parent
     with _unpacked(path, home) as staged:
@@ -55,18 +62,13 @@ def restore_whole(
                 "configuration with -c, or write one with `onceward init`, and restore again."
             )
         _suspend(staged, "whole folder", now_ms, accept_clock, 0)
-        data_dir, notes = _data_dir_within(saved)
+        data_dir, changed = _point_inside(saved, staged / NEW_PATHS)
         (files / data_dir).mkdir(0o700, parents=True, exist_ok=True)
         for entry in (*contents(staged), staged / data.IN_USE_FILE):
             _move_within_scratch(entry, files / data_dir / entry.name)
-        for file in filter(Path.is_file, sorted((files / ELSEWHERE).rglob("*"))):
-            notes.append(
-                f"/{file.relative_to(files / ELSEWHERE)} was outside the configuration's folder. "
-                f"It is now {home / file.relative_to(files)}: move it back, or change its setting."
-            )
         (files / config.name).unlink(missing_ok=True)  # Its folder was also the data folder.
         _move_in({entry: home / entry.name for entry in files.iterdir()}, saved, config)
-        return notes
+        return changed
 
 
 @contextmanager
@@ -134,15 +136,19 @@ def _swap(staged: Path, folder: Path, now_ms: int) -> Path | None:
     return kept
 
 
-def _data_dir_within(config: Path) -> tuple[Path, list[str]]:
-    """Where a configuration's data goes, relative to it. One that points outside is changed."""
-    written = config_file.read(config, tables=False)[0].data_dir
-    if not (written.startswith(("/", "~")) or ".." in Path(written).parts):
-        return Path(written), []
-    write_durably(config, _DATA_DIR.sub(rb'\1data_dir = "data"', config.read_bytes(), count=1))
-    if config_file.read(config, tables=False)[0].data_dir != "data":
-        raise OncewardError(f"The backup's data_dir, {written}, could not be changed to data.")
-    return Path("data"), [f'data_dir was {written}. It is now "data", beside the configuration.']
+def _point_inside(config: Path, listed: Path) -> tuple[str, dict[str, str]]:
+    """Make a configuration name what is restored with it. Returns its data_dir and the changes."""
+    changed: dict[str, str] = json.loads(listed.read_bytes()) if listed.exists() else {}
+    data_dir = config_file.read(config, tables=False)[0].data_dir
+    text = with_new_paths(config.read_bytes().decode(), changed)
+    if leads_outside(data_dir):
+        # Left as it is, a trial restore would run on the live gateway's data.
+        data_dir = changed.setdefault(data_dir, "data")
+        text = _DATA_DIR.sub(lambda line: f'{line[1] or ""}data_dir = "{data_dir}"', text, count=1)
+    write_durably(config, text.encode())
+    if leads_outside(data_dir) or config_file.read(config, tables=False)[0].data_dir != data_dir:
+        raise OncewardError("The backup's data_dir cannot be moved here. Nothing was changed.")
+    return data_dir, changed
 
 
 def _move_within_scratch(entry: Path, place: Path) -> None:

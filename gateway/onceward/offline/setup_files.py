@@ -5,7 +5,8 @@ inside that folder, wherever it came from.
 """
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import msgspec
@@ -15,12 +16,15 @@ from onceward.errors import OncewardError
 
 CONFIGURATION = ".setup/gateway.toml"
 NAMED_FILES = ".setup/files"
-ELSEWHERE = "from-elsewhere"
+NEW_PATHS = ".setup/new-paths.json"
+
+_ELSEWHERE = "from-elsewhere"
 """Holds, under its old absolute path, each file that was outside the configuration's folder."""
+_QUOTED = re.compile(r"""(["'])([^"'\\\n]+)\1""")
 
 
 def named_files(setup: Setup) -> dict[Path, str]:
-    """Every secret, certificate and other file that the settings name, with its name in a backup.
+    """Every secret, certificate and other file that the settings name, with its restored path.
 
     A folder that they name counts with its files if it is inside the configuration's folder.
     """
@@ -33,13 +37,34 @@ def named_files(setup: Setup) -> dict[Path, str]:
             )
         for path in _paths(configured.settings):
             paths.update(path.rglob("*") if home in _plain(path).parents else (), (path,))
-    return {
-        path: f"{NAMED_FILES}/{path.relative_to(home)}"
-        if path.is_relative_to(home)
-        else f"{NAMED_FILES}/{ELSEWHERE}{path}"
-        for path in sorted(map(_plain, paths))
-        if path.is_file()
-    }
+    return {path: _place(path, home) for path in sorted(map(_plain, paths)) if path.is_file()}
+
+
+def new_paths(setup: Setup, named: Mapping[Path, str]) -> dict[str, str]:
+    """For each path in the configuration that would miss its restored file, the one that fits."""
+    home = _plain(setup.path).parent
+    folders = {folder for path in named for folder in path.parents if home in folder.parents}
+    found = {}
+    for _, written in _QUOTED.findall(setup.path.read_text("utf-8")):
+        if leads_outside(written):
+            path = _plain(home / os.path.expanduser(written))  # noqa: PTH111
+            if path in named or path in folders:
+                found[written] = _place(path, home)
+    return found
+
+
+def with_new_paths(text: str, paths: Mapping[str, str]) -> str:
+    """A configuration with `new_paths` applied. Its comments and layout stay."""
+    return _QUOTED.sub(lambda found: found[1] + paths.get(found[2], found[2]) + found[1], text)
+
+
+def leads_outside(written: str) -> bool:
+    """Whether a path in a configuration could lead out of a folder that it is restored into."""
+    return written.startswith(("/", "~")) or ".." in Path(written).parts
+
+
+def _place(path: Path, home: Path) -> str:
+    return str(path.relative_to(home)) if path.is_relative_to(home) else f"{_ELSEWHERE}{path}"
 
 
 def _paths(value: object) -> Iterator[Path]:
