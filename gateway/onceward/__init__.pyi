@@ -6,6 +6,7 @@ from .clock import Clock
 from .config.certificates import certificate_findings
 from .config.decoding import read_text
 from .config.times import parse_date, parse_time_ms, parse_time_of_day
+from .config.toml import parse_toml
 from .errors import ConfigError, OncewardError, Refusal, StorageError
 from .jobs.history import History
 from .jobs.source import Source
@@ -84,6 +85,7 @@ __all__ = [
     "parse_date",
     "parse_time_ms",
     "parse_time_of_day",
+    "parse_toml",
     "print_json",
     "print_table",
     "read_text",

@@ -1,7 +1,6 @@
 """The shape of the configuration file. Adapter and plugin tables are left to their plugins."""
 
 import re
-import tomllib
 from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,13 +11,14 @@ from msgspec import Meta
 from onceward.authority.succession import FILE_GRANTS, unnamed_id
 from onceward.config.decoding import Decoder, read_text
 from onceward.config.times import parse_time_ms
+from onceward.config.toml import parse_toml
 from onceward.errors import ConfigError
 from onceward.model.grant import Grant, GrantSet, Rate
 from onceward.model.settings import Retention, Settings
 
 MAX_FILE_BYTES = 8 << 20
 _TABLE = re.compile(r"^[ \t]*\[", re.MULTILINE)
-_TOML_ADVICE = "Text and times go in straight double quotes, and paths use /."
+
 
 Name = Annotated[
     str,
@@ -57,14 +57,13 @@ def read(path: Path, *, tables: bool = True) -> tuple[File, Decoder]:
     """Without `tables`, only the keys above the first table are read."""
     try:
         text = read_text(path, MAX_FILE_BYTES)
-        raw = tomllib.loads(text if tables else _TABLE.split(text, maxsplit=1)[0])
-    except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{path}: this is not valid TOML: {error}. {_TOML_ADVICE}") from None
-    except RecursionError:
-        raise ConfigError(f"{path}: its values are nested too deeply.") from None
     except ValueError as error:
         advice = "" if path.exists() else " Run `onceward init` to write one, or name it with -c."
         raise ConfigError(f"{error}.{advice}") from None
+    try:
+        raw = parse_toml(text if tables else _TABLE.split(text, maxsplit=1)[0])
+    except ValueError as error:
+        raise ConfigError(f"{path}: {error}.") from None
     file = Decoder(path, ()).decode(raw, File, "")
     return file, Decoder(path, file.adapters)
 

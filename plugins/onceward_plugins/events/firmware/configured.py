@@ -3,12 +3,11 @@
 Nothing else in the file is read, so a firmware's CI needs none of its secrets.
 """
 
-import tomllib
 from pathlib import Path
 
 import msgspec
 
-from onceward import ConfigError, read_text
+from onceward import ConfigError, parse_toml, read_text
 from onceward_plugins.events.rules import Rules
 from onceward_plugins.events.settings import EventsSettings
 
@@ -26,9 +25,9 @@ class _File(msgspec.Struct):
 def configured_rules(config: Path) -> dict[str, Rules]:
     """Each device's rules, by its name. Raises `ConfigError`."""
     try:
-        raw = tomllib.loads(read_text(config, _MAX_BYTES))
+        raw = parse_toml(read_text(config, _MAX_BYTES))
         file = msgspec.convert(raw, _File, dec_hook=lambda kind, name: kind(name))
-    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise ConfigError(f"{config}: {error}. `onceward check` says more.") from None
     if not file.plugins.events.devices:
         raise ConfigError(f"{config} has no [plugins.events.devices.NAME] to check against.")
