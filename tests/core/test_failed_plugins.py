@@ -15,6 +15,7 @@ from onceward import (
     Refusal,
     Registered,
     Service,
+    Settings,
     Stage,
     hookimpl,
     open_gateway,
@@ -172,6 +173,21 @@ async def test_an_exceptions_text_reaches_no_log_health_or_error(rig, caplog, mo
         async with rig.open():
             pass
     assert SECRET not in shown + caplog.text + "".join(traceback.format_exception(refused.value))
+
+
+class _Blurting(Settings, frozen=True):
+    def __post_init__(self):
+        _blurts()
+
+
+@pytest.mark.parametrize("members", [{"settings_type": _Blurting}, {"check_settings": _blurts}])
+async def test_an_exception_while_settings_are_checked_is_located_and_not_quoted(rig, members):
+    rig.plugins = {"faulty": plugin(service=type("Faulty", (Service,), members))}
+    rig.configure("[plugins.faulty]\n")
+    with pytest.raises(ConfigError, match=r"plugins\.faulty: .*RuntimeError at test_") as refused:
+        async with rig.open():
+            pass
+    assert SECRET not in "".join(traceback.format_exception(refused.value))
 
 
 @pytest.mark.parametrize("moment", ["load", "constructor", "start"])

@@ -1,6 +1,7 @@
 """The configuration, checked whole against its plugins, before anything is started or changed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import tzinfo
 from graphlib import CycleError, TopologicalSorter
@@ -8,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from onceward.authority import soundness
+from onceward.callbacks import describe_fault
 from onceward.config import file as config_file
 from onceward.config.decoding import Decoder, nearest
-from onceward.errors import Refusal
+from onceward.errors import OncewardError, Refusal
 from onceward.model.capability import Capability
 from onceward.model.grant import GrantSet
 from onceward.model.settings import Retention, Settings
@@ -39,6 +41,18 @@ class Setup:
     grant_sets: list[GrantSet]
     """The file's, with those whose capability is missing because a plugin is at fault."""
     secret_files: set[Path]
+
+
+@contextmanager
+def _reading_table(decoder: Decoder, key: str) -> Iterator[None]:
+    """A plugin's own code checks its table, and what it raises by mistake may quote a secret."""
+    try:
+        yield
+    except OncewardError:
+        raise
+    except (Exception, SystemExit) as error:
+        fault = describe_fault("reading it", error)
+        raise decoder.error(key, f"{fault}. Repair or disable its plugin.") from None
 
 
 def load(path: Path, given: Mapping[str, object] | None = None, *, strict: bool = True) -> Setup:
@@ -134,7 +148,10 @@ def _adapter(decoder: Decoder, name: str, plugin: Plugin, table: dict[str, Any])
             f"adapters.{name}.type", f"{plugin.name} is no adapter. Use [plugins.{plugin.name}]."
         )
     own = {key: value for key, value in table.items() if key != "type"}
-    return Configured(plugin, decoder.decode(own, plugin.adapter.settings_type, f"adapters.{name}"))
+    with _reading_table(decoder, f"adapters.{name}"):
+        return Configured(
+            plugin, decoder.decode(own, plugin.adapter.settings_type, f"adapters.{name}")
+        )
 
 
 def _service(decoder: Decoder, plugin: Plugin, table: dict[str, Any]) -> Configured:
@@ -146,7 +163,8 @@ def _service(decoder: Decoder, plugin: Plugin, table: dict[str, Any]) -> Configu
             key, f'this is an adapter. Use [adapters.NAME], type = "{plugin.name}".'
         )
     kind = plugin.service.settings_type if plugin.service else Settings
-    return Configured(plugin, decoder.decode(table, kind, key))
+    with _reading_table(decoder, key):
+        return Configured(plugin, decoder.decode(table, kind, key))
 
 
 def _check_fit(
@@ -158,10 +176,13 @@ def _check_fit(
     types = {name: plugin.name for name, plugin in adapters.items()}
     for name, configured in services.items():
         if configured.plugin.service and configured.settings is not None:
-            try:
-                configured.plugin.service.check_settings(configured.settings, capabilities, types)
-            except ValueError as error:
-                raise decoder.error("", f"plugins.{name}.{error}") from None
+            with _reading_table(decoder, f"plugins.{name}"):
+                try:
+                    configured.plugin.service.check_settings(
+                        configured.settings, capabilities, types
+                    )
+                except ValueError as error:
+                    raise decoder.error("", f"plugins.{name}.{error}") from None
 
 
 def _grant_sets(

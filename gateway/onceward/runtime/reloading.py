@@ -11,7 +11,7 @@ from onceward.authority import file_grants
 from onceward.callbacks import log_fault
 from onceward.config import setup as config_setup
 from onceward.config.setup import Setup
-from onceward.errors import ConfigError, OncewardError
+from onceward.errors import ConfigError
 from onceward.plugins.parts import Adapter
 from onceward.runtime.gateway import Gateway
 from onceward.store.transaction import Transaction
@@ -21,13 +21,7 @@ log = logging.getLogger("onceward")
 
 async def reload(gateway: Gateway, plugins: Mapping[str, object] | None) -> None:
     old = gateway.setup
-    try:
-        new = await anyio.to_thread.run_sync(config_setup.load, old.path, plugins)
-    except OncewardError:
-        raise
-    except Exception as error:
-        log_fault("Reading the configuration", error)
-        raise ConfigError(f"{old.path}: a plugin failed to read it. The log says where.") from None
+    new = await anyio.to_thread.run_sync(config_setup.load, old.path, plugins)
     if fixed := list(_needing_restart(old, new)):
         raise ConfigError(
             f"{old.path}: {', '.join(fixed)}: this changes only on a restart. Nothing was reloaded."
