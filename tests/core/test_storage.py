@@ -211,8 +211,12 @@ async def test_pruning_a_year_ahead_leaves_expiring_jobs_working_and_revives_non
 
 
 async def test_a_job_whose_id_version_0_1_may_have_deleted_is_turned_away(rig):
-    async with rig.open() as host:
-        await host.write(lambda tx: tx.remember("onceward.forgotten_until_ms", START_MS + 9))
+    async with rig.open():
+        pass
+    with closing(apsw.Connection(str(rig.data / "onceward.db"))) as database:
+        fact = ("onceward.forgotten_until_ms", b"%d" % (START_MS + 9))
+        database.execute("REPLACE INTO facts VALUES (?, ?)", fact)
+    async with rig.open():
         with pytest.raises(Refusal, match="a later expiry, or none"):
             await rig.send(expires_at_ms=START_MS + 9)
         assert await rig.code(expires_at_ms=START_MS + 10) is None

@@ -22,10 +22,11 @@ from onceward.jobs.registry import OnFinal, Policy, ReceiptListener, Registry, S
 from onceward.jobs.source import Source
 from onceward.model.capability import Capability
 from onceward.model.health import Finding, Health
-from onceward.model.job import Preview, Request
+from onceward.model.job import Preview, Receipt, Request
 from onceward.model.provider import Located, Provider
 from onceward.model.target import Observation, Target
 from onceward.registered import Registrant
+from onceward.store.boundary import Boundary
 from onceward.store.database import Database
 from onceward.store.transaction import Transaction
 
@@ -38,6 +39,7 @@ log = logging.getLogger("onceward")
 class Runtime(Protocol):
     """What a host needs of the running gateway, which is built in the layer above."""
 
+    boundary: Boundary
     clock: Clock
     database: Database
     grants: Grants
@@ -72,8 +74,9 @@ class Runtime(Protocol):
 class PartHost:
     """What adapters and services both get."""
 
-    def __init__(self, gateway: Runtime, name: str) -> None:
+    def __init__(self, gateway: Runtime, name: str, plugin: str) -> None:
         self.name = name
+        self._plugin = plugin
         self.clock = gateway.clock
         self._gateway = gateway
         self._ready = False
@@ -115,18 +118,18 @@ class PartHost:
         self._ready, self._detail = ready, detail
 
     def _own(self, work: Callable[[Transaction], T]) -> Callable[[Transaction], T]:
-        """The work, made to run as this part."""
+        """The work, made to run as this part: it can change no other's tables."""
 
         def run(tx: Transaction) -> T:
             with self._registrant.registering():
-                return work(tx)
+                return self._gateway.boundary.run(self._plugin, tx, work)
 
         return run
 
 
 class AdapterHost(PartHost):
     def __init__(self, gateway: Runtime, provider: Provider) -> None:
-        super().__init__(gateway, provider.name)
+        super().__init__(gateway, provider.name, provider.type)
         self.provider = provider
         """What this adapter has reported so far."""
 
@@ -166,8 +169,8 @@ class AdapterHost(PartHost):
 class Host(PartHost):
     """A service's view of the gateway."""
 
-    def __init__(self, gateway: Runtime, name: str) -> None:
-        super().__init__(gateway, name)
+    def __init__(self, gateway: Runtime, name: str, plugin: str) -> None:
+        super().__init__(gateway, name, plugin)
         self._ready, self._detail = True, ""
         self.grants: Grants = gateway.grants
         self.history = History(gateway.database)
@@ -195,7 +198,12 @@ class Host(PartHost):
         `on_final(tx, receipt, context)` runs once for each job that has a context, in the commit
         that records its outcome, even if that is after a restart. It is the place for an outbox.
         """
-        self._gateway.registry.sources.add(prefix, on_final)
+
+        def guarded(tx: Transaction, receipt: Receipt, context: bytes) -> None:
+            if on_final:
+                self._own(lambda own: on_final(own, receipt, context))(tx)
+
+        self._gateway.registry.sources.add(prefix, guarded if on_final else None)
         return Source(prefix, self._gateway.pipeline.submit)
 
     def add_policy(self, policy: Policy) -> None:

@@ -14,7 +14,7 @@ from onceward.callbacks import describe_fault
 from onceward.errors import PluginMistake
 from onceward.model.capability import Binding, Capability
 from onceward.plugins import hooks
-from onceward.plugins.parts import Adapter, Service
+from onceward.plugins.parts import Adapter, Part, Service
 
 DEADLINE_S = 10.0
 _OWN_PACKAGE = "onceward"
@@ -31,6 +31,10 @@ class Plugin:
     bindings: list[Binding[Any]] = field(default_factory=list)
     adapter: type[Adapter[Any]] | None = None
     service: type[Service[Any]] | None = None
+
+    @property
+    def parts(self) -> list[type[Part[Any]]]:
+        return [part for part in (self.adapter, self.service) if part]
 
     @property
     def deadline_s(self) -> float | None:

@@ -105,4 +105,4 @@ class Controls:
 
     async def confirm_restore(self, by: str = OWNER) -> int | None:
         gateway = self._gateway
-        return await gateway.database.write(lambda tx: restores.confirm(tx, gateway.services, by))
+        return await gateway.database.write(lambda tx: restores.confirm(tx, gateway.hosts, by))

@@ -26,8 +26,8 @@ from onceward.plugins.hosts import AdapterHost, Host, PartHost
 from onceward.plugins.loading import DEADLINE_S, Plugin
 from onceward.plugins.parts import Adapter, Part, Service
 from onceward.registered import RegisteredByName, on_withdrawal
+from onceward.store.boundary import Boundary
 from onceward.store.database import Database
-from onceward.store.migrations import migrate
 from onceward.store.refusals import RefusalLog
 
 AnyAdapter = TypeVar("AnyAdapter", bound=Adapter[Any])
@@ -51,6 +51,8 @@ class Gateway:
         self.clock = clock
         self.serving = serving
         """False while it is open only to answer one command."""
+        parts = {name: each.parts for name, each in setup.catalogue.loaded.items() if each.parts}
+        self.boundary = Boundary(database._connection, database.keys, parts)
         self.refusals = RefusalLog(database)
         bindings = {
             (binding.capability, binding.adapter): binding
@@ -79,13 +81,15 @@ class Gateway:
         plugin = self.setup.catalogue.loaded.get(name)
         return not plugin or plugin.is_policy
 
-    def migrate(self, connection: apsw.Connection) -> None:
+    def migrate(self) -> None:
         for plugin in self.setup.catalogue.working:
             for part, owner in ((plugin.adapter, "adapter"), (plugin.service, "plugin")):
                 if part and part.migrations:
                     try:
-                        migrate(connection, f"{owner} {plugin.name}", part.migrations)
-                    except (apsw.SQLError, apsw.ConstraintError) as error:
+                        self.boundary.migrate(
+                            plugin.name, f"{owner} {plugin.name}", part.migrations
+                        )
+                    except (apsw.SQLError, apsw.ConstraintError, PluginMistake) as error:
                         plugin.fault = f"its migration failed: {error}"
 
     def construct(self) -> None:
@@ -188,7 +192,7 @@ class Gateway:
             self._install_adapter(host, lambda host: kind(host, configured.settings))
 
     def _construct_service(self, name: str, configured: Configured) -> None:
-        plugin, host = configured.plugin, Host(self, name)
+        plugin, host = configured.plugin, Host(self, name, name)
         if plugin.fault:
             self._fail(host, plugin.fault)
         elif plugin.service:

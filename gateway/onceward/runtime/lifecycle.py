@@ -22,6 +22,7 @@ from onceward.runtime.controls import Controls
 from onceward.runtime.gateway import Gateway
 from onceward.runtime.restores import catch_up_on_restores, notice_lost_commits
 from onceward.store import folder
+from onceward.store.boundary import EMBEDDER
 from onceward.store.database import Database
 from onceward.store.transaction import Transaction
 
@@ -46,7 +47,7 @@ async def open_gateway(
     `onceward_policy = True`. Adapters connect in the background: see `Host.health`.
     """
     async with running(config, plugins, wall_ms, serving=True) as gateway:
-        yield Host(gateway, "embedder")
+        yield Host(gateway, "embedder", EMBEDDER)
 
 
 @asynccontextmanager
@@ -73,7 +74,7 @@ async def running(
             anyio.create_task_group() as jobs,
         ):
             gateway = Gateway(setup, database, clock, jobs, diagnosis.findings, serving=serving)
-            gateway.migrate(connection)
+            gateway.migrate()
             Controls(gateway, plugins).register()
             writer.start_soon(database.run)
             try:
@@ -106,7 +107,7 @@ async def _hold(data_dir: Path) -> AbstractContextManager[object]:
 async def _start(gateway: Gateway, tasks: TaskGroup) -> None:
     def prepare(tx: Transaction) -> None:
         file_grants.declare(tx, gateway.grant_tables, gateway.setup.grant_sets)
-        catch_up_on_restores(tx, gateway.services)
+        catch_up_on_restores(tx, gateway.hosts)
 
     gateway.construct()
     gateway.note_link("gateway.started", last_seen_ms=gateway.database.last_seen_ms)

@@ -5,17 +5,20 @@ confirms it. The suspension is in the database, and only `confirm` lifts it.
 """
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 import apsw
 
+from onceward.callbacks import describe_fault, log_fault
+from onceward.errors import OncewardError
 from onceward.jobs import outcomes
 from onceward.jobs.intake import RESTORED_AT
 from onceward.model.health import Finding
-from onceward.plugins.parts import Service
-from onceward.store.database import LATEST_TIME
+from onceward.plugins.hosts import PartHost
+from onceward.plugins.parts import Part, Service
+from onceward.store.database import DISK_ERRORS, LATEST_TIME
 from onceward.store.folder import lost_commits
 from onceward.store.keys import Keys
 from onceward.store.mark import COMMITS, read_mark
@@ -94,24 +97,40 @@ def suspension(tx: Transaction) -> Finding | None:
     )
 
 
-def catch_up_on_restores(tx: Transaction, services: Mapping[str, Service[Any]]) -> None:
+def catch_up_on_restores(tx: Transaction, hosts: Mapping[Part[Any], PartHost]) -> None:
     """Tell each service of a restore or confirmation, even one that it was disabled during."""
     restores, confirmed = (tx.recall(key, int) or 0 for key in (_RESTORES, _CONFIRMED_RESTORES))
-    for name, service in services.items():
+    for service, host in hosts.items():
+        if not isinstance(service, Service):
+            continue
         for key, count, hook in (
-            (f"{_RESTORES}.{name}", restores, service.restored),
+            (f"{_RESTORES}.{host.name}", restores, service.restored),
             (
-                f"{_CONFIRMED_RESTORES}.{name}",
+                f"{_CONFIRMED_RESTORES}.{host.name}",
                 confirmed * (confirmed == restores),
                 service.confirmed,
             ),
         ):
             if count > (tx.recall(key, int) or 0):
-                hook(tx)
+                _tell(tx, host, hook)
                 tx.remember(key, count)
 
 
-def confirm(tx: Transaction, services: Mapping[str, Service[Any]], by: str) -> int | None:
+def _tell(tx: Transaction, host: PartHost, hook: Callable[[Transaction], None]) -> None:
+    """Going on without a service's hook could leave access open, so its fault stops everything."""
+    try:
+        host._own(hook)(tx)
+    except (OncewardError, *DISK_ERRORS):
+        raise
+    except Exception as error:
+        log_fault(host.name, error)
+        raise OncewardError(
+            f"The plugin {host.name} could not follow a restore: {describe_fault('it', error)}. "
+            "Repair or disable it."
+        ) from None
+
+
+def confirm(tx: Transaction, hosts: Mapping[Part[Any], PartHost], by: str) -> int | None:
     """Lift the suspension. Returns the number of grant sets, or None if nothing was waiting."""
     if not tx.recall(_UNCONFIRMED, bool):
         return None
@@ -119,6 +138,6 @@ def confirm(tx: Transaction, services: Mapping[str, Service[Any]], by: str) -> i
     tx.remember(_CONFIRMED_RESTORES, tx.recall(_RESTORES, int))
     tx.execute("DELETE FROM facts WHERE key = ?", _ALL_SUSPENDED)
     lifted = tx.rows("UPDATE grant_sets SET suspended = 0 WHERE suspended RETURNING body NOT NULL")
-    catch_up_on_restores(tx, services)
+    catch_up_on_restores(tx, hosts)
     tx.audit("restore.confirmed", by=by)
     return sum(exists for (exists,) in lifted)

@@ -3,7 +3,7 @@
 A released one is never edited: a change is a new script at the end.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import apsw
 
@@ -130,7 +130,12 @@ CORE = (
 )
 
 
-def migrate(connection: apsw.Connection, owner: str, migrations: Sequence[str]) -> None:
+def migrate(
+    connection: apsw.Connection,
+    owner: str,
+    migrations: Sequence[str],
+    run: Callable[[str], object] | None = None,
+) -> None:
     """Bring one owner's tables up to date, wholly or not at all."""
     with connection:
         connection.execute(
@@ -139,7 +144,10 @@ def migrate(connection: apsw.Connection, owner: str, migrations: Sequence[str]) 
         version = check_version(connection, owner, migrations)
         if version < len(migrations):
             for script in migrations[version:]:
-                connection.execute(script).fetchall()
+                if run:
+                    run(script)
+                else:
+                    connection.execute(script).fetchall()
             connection.execute("REPLACE INTO versions VALUES (?, ?)", (owner, len(migrations)))
 
 

@@ -25,7 +25,7 @@ class Transaction:
 
     def execute(self, sql: str, *values: Any) -> int:
         """Run a statement, and return how many rows it changed."""
-        self._connection.execute(sql, values).fetchall()
+        self.rows(sql, *values)
         return self._connection.changes()
 
     def rows(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
