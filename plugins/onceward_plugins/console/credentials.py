@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from onceward import Host, Refusal
+from onceward import Host, Refusal, Transaction
 from onceward_plugins.console.words import PageWords
 from onceward_plugins.http import Call, Page, Redirect, Role, Web
 
@@ -50,11 +50,19 @@ class CredentialPages:
 
     async def create(self, call: Call, form: NewCredential) -> Page:
         """Make a credential, and show its token this once."""
-        caller, issue = "api:" + form.name.removeprefix("api:"), self._web.credentials.issue
-        credential, token = await self._host.write(
-            lambda tx: issue(tx, caller, form.role, by=call.caller, note=form.note)
-        )
-        return Page("console/issued.html", origin=call.origin, credential=credential, token=token)
+        caller, credentials = "api:" + form.name.removeprefix("api:"), self._web.credentials
+
+        def issue(tx: Transaction) -> Page:
+            made, token = credentials.issue(tx, caller, form.role, by=call.caller, note=form.note)
+            return Page(
+                "console/issued.html",
+                origin=call.origin,
+                credential=made,
+                token=token,
+                already_allowed=credentials.already_allowed(tx, made),
+            )
+
+        return await self._host.write(issue)
 
     async def revoke(self, call: Call, form: Chosen) -> Redirect:
         """End a credential and its sessions."""

@@ -32,8 +32,11 @@ def named_switch(host: Host, written: str) -> NamedTarget:
 
 
 def _objection(host: Host, found: Located) -> str | None:
-    if found.target.traits.kind == "lock":
+    kind, kinds = found.target.traits.kind, host.capabilities[POWER].kinds
+    if kind == "lock":
         return "A pass never unlocks a door remotely. Give it a door code instead."
+    if kind not in kinds:  # The core would say this in a programmer's words.
+        return f"Guests can switch only these kinds: {', '.join(kinds)}."
     try:
         host.check_fit(POWER, found.name)
     except Refusal as refusal:
