@@ -5,8 +5,8 @@ from typing import Any
 from msgspec import Struct
 
 from onceward.authority.targets import Resolved, resolve
-from onceward.callbacks import log_fault
 from onceward.errors import Refusal
+from onceward.jobs.fit import check_fit
 from onceward.jobs.registry import Registry
 from onceward.model.capability import Capability
 from onceward.runtime.gateway import Gateway
@@ -57,12 +57,7 @@ async def grantable(gateway: Gateway) -> list[Listed]:
 def misfit(registry: Registry, capability: Capability[Any], resolved: Resolved) -> str | None:
     """Why every job of this capability on this target would be refused, whatever its arguments."""
     try:
-        resolved.check_fit(capability)
+        check_fit(registry, capability, resolved)
     except Refusal as refusal:
         return refusal.detail
-    except Exception as error:
-        log_fault(capability.id, error)
-        return f"{capability.id} failed. The log says where."
-    if (capability.id, resolved.provider.type) not in registry.bindings:
-        return f"{capability.id} has no binding for {resolved.provider.type}."
     return None
