@@ -82,17 +82,21 @@ class Words:
     @classmethod
     async def now(cls, host: Host) -> Self:
         """Look the names up. Do it once for each page or message."""
-        wordings = host.contributions(Wording) + [
+        offered = host.contributions(Wording) + [
             _NamesControl(host, control)
             for part in host.health().parts
             if part.role == "service" and host.has_control(control := f"{part.name}.names")
         ]
+        wordings: list[Wording] = []
         names: dict[str, str] = {}
-        for wording in wordings:
+        for wording in offered:
             try:
                 names.update(await wording.names())
             except Exception as error:
+                # Without its names, it would call people erased who are not.
                 log_fault("A plugin's names", error)
+            else:
+                wordings.append(wording)
         return cls(host, wordings, names)
 
     def name(self, caller: str) -> str:

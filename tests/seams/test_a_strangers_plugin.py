@@ -2,11 +2,14 @@
 
 import ast
 import importlib
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from onceward import Grant, GrantSet, Refusal, Service, Stage, Traits, hookimpl
+from onceward_plugins.cloudlink import public_key_of
 from onceward_plugins.console import Card, Panel
 from onceward_plugins.timeline import SlotHolders
 from onceward_plugins.wording import Wording, Words
@@ -202,6 +205,20 @@ async def test_it_acts_for_the_owner_and_issues_tokens(site):
     assert list(map(site.sitter.is_reachable_from_a_phone, hosts)) == [False] * 3 + [True] * 2
 
 
+def test_a_gateways_public_key_is_derived_as_ed25519_says():
+    # Test 1 of RFC 8032, section 7.1.
+    secret = "nWGxne_9WmC6hEr0kuwsxERJxWl7MmkZcDusAxyuf2A"
+    assert public_key_of(secret) == "11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo"
+
+
+def test_help_loads_no_plugins_machinery():
+    command = [sys.executable, "-X", "importtime", "-m", "onceward", "--help"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    modules = {line.rpartition("|")[2].strip() for line in imported.splitlines()}
+    assert "click" in modules
+    assert not modules & {"aioesphomeapi", "anyio", "apsw", "nacl", "starlette"}
+
+
 async def test_a_plugin_still_names_its_callers_through_a_control(tmp_path):
     async def names() -> dict[str, str]:
         return {"other:7": "Olga"}
@@ -216,10 +233,17 @@ async def test_one_plugins_mistakes_cost_no_page_and_no_record(tmp_path, caplog)
 
     class Broken(Wording, Panel):
         name = "other"
-        names = unnamed = actor = entry = is_routine = job = right = show = fail
+        unnamed = actor = entry = is_routine = job = right = show = fail
+
+    class Nameless(Wording):
+        names = fail
+
+        def unnamed(self, caller):
+            return "somebody erased"
 
     def register(host):
         host.contribute(Broken())
+        host.contribute(Nameless())
         host.contribute(SlotHolders(fail))
 
     async with serving_with(tmp_path, register) as site:
@@ -229,6 +253,7 @@ async def test_one_plugins_mistakes_cost_no_page_and_no_record(tmp_path, caplog)
         page = await text_of(site.admin, "/")
         assert "other Failed" in page and "Sam comes at noon" in page
         assert "Sam was hired" in await text_of(site.admin, "/timeline")
+        assert (await Words.now(site.host)).name("other:7") == "other:7"
     assert "RuntimeError" in caplog.text and "hunter2" not in caplog.text
 
 

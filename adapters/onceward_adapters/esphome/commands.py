@@ -1,4 +1,4 @@
-"""`onceward esphome`: only the owner lets another device take a pinned one's place."""
+"""`onceward esphome`: only the owner lets another device take a known one's place."""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ def esphome() -> None:
 @click.argument("mac")
 @config_option
 def accept(adapter: str, mac: str, config: Path) -> None:
-    """Let the device with this MAC replace ADAPTER's pinned one, and take over its grants."""
+    """Let the device with this MAC replace ADAPTER's known one, and take over its grants."""
     from onceward import OncewardError, Refusal, ask
 
     try:

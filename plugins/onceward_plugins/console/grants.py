@@ -1,4 +1,4 @@
-"""The pages that list, make, try and revoke grants."""
+"""The pages that list, make, try and revoke grants. The file's own grants are only shown."""
 
 from typing import Annotated, Any, NamedTuple
 

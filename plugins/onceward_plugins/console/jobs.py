@@ -1,4 +1,4 @@
-"""The page of recent jobs."""
+"""The page of recent jobs. Paging shows each job once, even among those of one millisecond."""
 
 from typing import Annotated
 

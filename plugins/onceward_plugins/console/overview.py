@@ -1,6 +1,6 @@
 """The first page: whether the gateway can act, what needs the owner, and each plugin's panel.
 
-A panel that fails is named in its place, and the rest of the page still shows.
+A panel whose `show` fails is named in its place, and the rest of the page still shows.
 """
 
 from msgspec import Struct

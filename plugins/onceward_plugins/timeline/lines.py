@@ -1,6 +1,7 @@
-"""The record as lines that claim no more than it knows. Plugins word their own parts of it.
+"""Turns each job, audit entry and gap into a line. Plugins word their own parts of the record.
 
-A code was used, and a caller asked: nobody is said to have come in, and nothing to have happened.
+No line claims more than is known. A code was used, and a caller asked: nobody is said to have come
+in, and nothing to have happened.
 """
 
 from typing import Any

@@ -9,6 +9,7 @@ T = TypeVar("T")
 
 
 def ask_http(config: Path, control: str, answer: type[T], /, **query: Any) -> T:
+    """Like `onceward.ask`, but a missing control is blamed on a missing `[plugins.http]`."""
     try:
         return onceward.ask(config, control, answer, **query)
     except onceward.Refusal as refusal:
