@@ -6,6 +6,7 @@ import sys
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
 from onceward import (
     Adapter,
@@ -19,7 +20,7 @@ from onceward import (
     Service,
     hookimpl,
 )
-from tests.core.rig import LAMP, grant
+from tests.core.rig import LAMP, grant, request
 from tests.support.memory import target
 from tests.support.processes import GatewayProcess, onceward
 from tests.support.waiting import until
@@ -322,3 +323,18 @@ def test_a_slow_boot_leaves_out_no_built_in(tmp_path, monkeypatch):
     (tmp_path / "gateway.toml").touch()
     result = onceward("check", "-c", tmp_path / "gateway.toml")
     assert (result.returncode, result.stderr) == (0, "slow\n")
+
+
+async def test_a_job_submitted_while_starting_is_not_taken_for_the_last_runs(rig):
+    class Eager(Service):
+        async def start(self):
+            job = replace(request(caller="eager:me"), job_id="eager:1")
+            self.answer = self.host.add_source("eager").submit(job)
+            await until(lambda: rig.home.calls)
+
+    release = rig.stall()
+    rig.plugins = {"eager": plugin(service=Eager)}
+    rig.configure("[plugins.eager]\n" + grant(LAMP, who="eager:me"))
+    async with rig.open() as host:
+        release.set()
+        assert (await host.need(Eager).answer).stage == "provider-accepted"

@@ -1,4 +1,7 @@
-"""Every accepted job ends in a receipt, and its source hears of it in the same commit."""
+"""Ending jobs: as their outcomes arrive, after a crash, and after a restore.
+
+Every accepted job ends in a receipt, and its source hears of it in the same commit.
+"""
 
 from onceward.callbacks import log_fault
 from onceward.jobs import ledger
@@ -22,10 +25,17 @@ def finish(
     return receipt
 
 
-def recover(tx: Transaction, registry: Registry) -> None:
-    """End what the last run left open. Nothing is resumed."""
-    query = f"SELECT context, {ledger.RECEIPT_COLUMNS} FROM jobs WHERE open ORDER BY seq"
-    for context, *row in tx.rows(query):
+def latest_job(tx: Transaction) -> int:
+    """The number of the job that was recorded last."""
+    return int(tx.value("SELECT coalesce(max(seq), 0) FROM jobs"))
+
+
+def recover(tx: Transaction, registry: Registry, latest: int) -> None:
+    """End what the last run, whose last job was `latest`, left open. Nothing is resumed."""
+    query = (
+        f"SELECT context, {ledger.RECEIPT_COLUMNS} FROM jobs WHERE open AND seq <= ? ORDER BY seq"
+    )
+    for context, *row in tx.rows(query, latest):
         job_id, state = row[:2]
         if state in _FOUND_AT_START:
             finish(tx, registry, job_id, _FOUND_AT_START[state], context)

@@ -14,7 +14,7 @@ from onceward.authority import file_grants
 from onceward.callbacks import contained, log_fault
 from onceward.clock import Clock, system_time_ms
 from onceward.config import setup as config_setup
-from onceward.jobs.outcomes import recover
+from onceward.jobs.outcomes import latest_job, recover
 from onceward.plugins.hosts import Host, PartHost
 from onceward.plugins.parts import Adapter, Part
 from onceward.runtime import control_socket, diagnosis, housekeeping
@@ -109,11 +109,12 @@ async def _start(gateway: Gateway, tasks: TaskGroup) -> None:
         file_grants.declare(tx, gateway.grant_tables, gateway.setup.grant_sets)
         catch_up_on_restores(tx, gateway.hosts)
 
+    latest = await gateway.database.write(latest_job)
     gateway.construct()
     gateway.note_link("gateway.started", last_seen_ms=gateway.database.last_seen_ms)
     await gateway.database.write(prepare)
     await gateway.start()
-    await gateway.database.write(lambda tx: recover(tx, gateway.registry))
+    await gateway.database.write(lambda tx: recover(tx, gateway.registry, latest))
     for part, host in gateway.hosts.items():
         if gateway.serving or isinstance(part, Adapter):
             tasks.start_soon(_supervise, part, host)
