@@ -1,3 +1,5 @@
+"""`python -m onceward`, which is the `onceward` command."""
+
 from onceward.cli.main import main
 
 main(prog_name="onceward")

@@ -1,4 +1,8 @@
-"""One listener's mistake reaches neither the other listeners nor whoever had the news."""
+"""Calling a plugin's code, and reporting its faults.
+
+One plugin's mistake reaches neither the others nor the caller, and an unforeseen exception's
+message is never shown.
+"""
 
 import asyncio
 import logging
@@ -15,10 +19,11 @@ from onceward.errors import OncewardError, PluginMistake
 log = logging.getLogger("onceward")
 
 
-def notify(listeners: Iterable[Callable[..., object]], *news: Any) -> None:
+def notify(listeners: Iterable[Callable[..., object]], *arguments: Any) -> None:
+    """Call each listener. One that raises is logged, and the rest are still called."""
     for listener in tuple(listeners):
         try:
-            listener(*news)
+            listener(*arguments)
         except Exception as error:
             log_fault("A listener", error)
 

@@ -1,4 +1,7 @@
-"""Named, typed calls across a boundary that no import crosses: readers and controls."""
+"""Readers and controls: named calls, made by code that cannot import their handlers.
+
+A handler only ever gets a query that fits its annotated parameters.
+"""
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping

@@ -1,4 +1,7 @@
-"""One byte string per JSON value (RFC 8785), so that digests and signatures agree everywhere."""
+"""Canonical JSON (RFC 8785), for digests and signatures.
+
+Each JSON value has exactly one byte string, here and at every peer.
+"""
 
 from typing import Any
 

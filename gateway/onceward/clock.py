@@ -1,4 +1,7 @@
-"""The gateway's time never runs backwards, so a clock that steps back revives nothing."""
+"""The gateway's clock.
+
+Its time never runs backwards, so a machine's clock that steps back revives nothing.
+"""
 
 import time
 from collections.abc import Callable
@@ -10,6 +13,7 @@ _TOLERANCE_MS = 5_000
 
 
 def system_time_ms() -> int:
+    """The machine's clock, in Unix milliseconds."""
     return time.time_ns() // 1_000_000
 
 
@@ -21,6 +25,7 @@ class Clock:
         self._latest_ms = 0
 
     def now_ms(self) -> int:
+        """The machine's time or, if that is behind, the latest time seen."""
         self._latest_ms = max(self._latest_ms, self.wall_ms())
         return self._latest_ms
 
@@ -30,6 +35,7 @@ class Clock:
         return self.now_ms() - self.wall_ms() > _TOLERANCE_MS
 
     def require_trusted(self) -> None:
+        """Raise `Refusal` if the clock is in doubt. Call it before trusting a start or an end."""
         if self.in_doubt:
             raise Refusal(
                 "CLOCK_IN_DOUBT",

@@ -37,6 +37,7 @@ class PluginMistake(ValueError):
 
 
 def checked_code(code: str) -> str:
+    """The code, or ValueError if it is not in the form of a failure code."""
     if not re.fullmatch(r"[A-Z][A-Z0-9_]{0,127}", code):
         raise ValueError("a failure code is at most 128 upper-case letters, digits and underscores")
     return code

@@ -1,4 +1,4 @@
-"""Text stays text in a spreadsheet: no cell can become a formula."""
+"""Writing CSV for a spreadsheet. Text stays text: no cell can become a formula."""
 
 import csv
 from collections.abc import Iterable, Sequence

@@ -17,7 +17,9 @@ config_option = click.option(
     metavar="FILE",
     help="The configuration file.",
 )
+config_option.__doc__ = "Give a command `-c FILE`, as its parameter `config`."
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+json_option.__doc__ = "Give a command `--json`, as its parameter `as_json`."
 file_argument = click.argument("file", type=click.Path(path_type=Path))
 
 
@@ -28,6 +30,7 @@ def data_folder(config: Path) -> Path:
 
 
 def print_json(value: Any) -> None:
+    """Print a value, which may hold structs, as indented JSON."""
     import msgspec
 
     click.echo(json.dumps(msgspec.to_builtins(value), indent=2))

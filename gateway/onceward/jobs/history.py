@@ -15,8 +15,9 @@ _END_OF_TIME_MS = 2**62
 
 
 class History:
-    """The last recorded comes first or, with `by_time`, the latest dated, which is slower.
+    """Past receipts and audit entries, as `host.history`.
 
+    The last recorded comes first or, with `by_time`, the latest dated, which is slower.
     The two orders differ only once a clock that had jumped ahead was put back.
     """
 
@@ -24,6 +25,7 @@ class History:
         self._database = database
 
     async def receipt(self, job_id: str) -> Receipt | None:
+        """A job's receipt as it stands, or None for an id that is not known."""
         return await self._database.read(lambda tx: ledger.receipt(tx, job_id))
 
     async def receipts(

@@ -1,4 +1,7 @@
-"""Jobs keep their order per target and run side by side across targets. A full lane refuses."""
+"""Lanes: one queue of jobs for each target.
+
+Jobs keep their order per target and run side by side across targets. A full lane refuses.
+"""
 
 from asyncio import Event
 from collections import deque

@@ -57,6 +57,8 @@ class Job:
 
 
 class Pipeline:
+    """Takes requests from every source, and drives each to its receipt."""
+
     def __init__(
         self, registry: Registry, database: Database, clock: Clock, tasks: TaskGroup
     ) -> None:
@@ -70,6 +72,7 @@ class Pipeline:
         self._stopping = False
 
     def submit(self, request: Request) -> Pending[Receipt]:
+        """Start a job, and return its coming receipt."""
         keys = self._database.keys
         try:
             digest = digest_of(keys, request)

@@ -1,4 +1,4 @@
-"""A dry run makes the same checks as a job, but records, spends and sends nothing."""
+"""Dry runs. One makes the same checks as a job, but records, spends and sends nothing."""
 
 from onceward.authority.arguments import HIDDEN
 from onceward.clock import Clock

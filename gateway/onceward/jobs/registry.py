@@ -29,6 +29,8 @@ class Sender(Protocol):
 
 @dataclass
 class Registry:
+    """Whatever a part can add to is `Registered`, so that it goes if the part fails to start."""
+
     capabilities: Mapping[str, Capability[Any]]
     bindings: Mapping[tuple[str, str], Binding[Any]]
     """By capability id and adapter type."""

@@ -1,4 +1,7 @@
-"""A source's only way to an effect. It can speak under its own prefix and no other."""
+"""`Source`, through which a service submits jobs.
+
+It is a service's only way to an effect, and speaks under its own prefix and no other.
+"""
 
 from collections.abc import Awaitable, Callable
 
@@ -6,6 +9,11 @@ from onceward.model.job import Receipt, Request
 
 
 class Source:
+    """Turns a service's authenticated requests into jobs. Get one from `host.add_source`.
+
+    Its callers have no authority of their own: each needs a grant.
+    """
+
     def __init__(self, prefix: str, submit: Callable[[Request], Awaitable[Receipt]]) -> None:
         self._prefix = prefix + ":"
         self._submit = submit

@@ -1,1 +1,1 @@
-"""The nouns of the gateway, as frozen structs with no I/O."""
+"""The nouns of the gateway: what the core and its plugins pass to each other."""

@@ -15,6 +15,8 @@ class Finding(Struct, frozen=True):
 
 
 class Status(Struct, frozen=True, kw_only=True):
+    """One adapter or service. `type` names its plugin, and `detail` says why it is not ready."""
+
     name: str
     role: Literal["adapter", "service"]
     type: str
@@ -23,6 +25,8 @@ class Status(Struct, frozen=True, kw_only=True):
 
 
 class Health(Struct, frozen=True, kw_only=True):
+    """The gateway as a whole, and each part. `detail` says why it is not ready."""
+
     ready: bool
     """Whether a job could act now: the database takes writes and some adapter is connected."""
     detail: str

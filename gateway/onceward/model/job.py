@@ -12,11 +12,21 @@ from onceward.model.target import Target
 
 
 class Stage(StrEnum):
+    """How far a job is known to have got. The edge is this gateway.
+
+    Every stage but `EDGE_ACCEPTED` is final, and none says what the device did.
+    """
+
     EDGE_ACCEPTED = "edge-accepted"
+    """It is recorded, and under way."""
     EDGE_REJECTED = "edge-rejected"
+    """Nothing was sent."""
     PROVIDER_ACCEPTED = "provider-accepted"
+    """The provider took the call."""
     PROVIDER_REJECTED = "provider-rejected"
+    """The provider refused before it acted."""
     UNKNOWN = "unknown"
+    """The provider may have acted. The job is never sent again."""
 
 
 class Request(Struct, frozen=True, kw_only=True):

@@ -20,7 +20,10 @@ _READ_TIMEOUT_S = 15
 
 
 class Provider:
-    """Listeners are called on the event loop and must return at once."""
+    """The far end of one adapter: its targets, their states, its events and its readers.
+
+    Listeners are called on the event loop and must return at once.
+    """
 
     def __init__(self, name: str, type: str, kind: str) -> None:
         self.name = name
@@ -45,6 +48,7 @@ class Provider:
         return self._by_id.get(name[1:]) if name.startswith("#") else self.targets.get(name)
 
     def observation(self, target: Target) -> Observation | None:
+        """What the provider last said of a target, or None if it has said nothing."""
         return self._observations.get(target.name)
 
     def watch(
@@ -65,8 +69,13 @@ class Provider:
     def subscribe(self, name: str, type: builtins.type[T], listener: Callable[[T], object]) -> None:
         """Hear the adapter's events of one name. Call it while the service is constructed."""
         listeners = self._subscribers[name]
-        # An adapter asks its provider for every name that is listed, so an unheard one must go.
-        on_withdrawal(lambda: listeners or self._subscribers.pop(name, None))
+
+        def unlist() -> None:
+            # An adapter asks its provider for every name that is listed.
+            if not listeners:
+                self._subscribers.pop(name, None)
+
+        on_withdrawal(unlist)
         listeners.add(lambda data: listener(msgspec.convert(data, type)))
 
     async def read(self, reader: str, answer: builtins.type[T], /, **query: Any) -> T:

@@ -21,11 +21,15 @@ class Traits(Struct, frozen=True, kw_only=True):
 
 
 class Area(Struct, frozen=True, kw_only=True):
+    """A place in the home, such as a room. `id` survives a rename."""
+
     id: str
     title: str
 
 
 class Device(Struct, frozen=True, kw_only=True):
+    """The piece of hardware that a target belongs to. It may have several targets."""
+
     id: str
     title: str
     area: Area | None = None

@@ -1,6 +1,7 @@
-"""The hooks. They only register things at start-up; none runs during a job.
+"""The hooks, through which a plugin offers its capabilities, bindings, adapter and service.
 
-A plugin is a module with `onceward_api = 1` and some of these, each marked `@hookimpl`.
+A plugin is a module with `onceward_api = 1` and some of these, each marked `@hookimpl`. They only
+register things at start-up; none runs during a job.
 """
 
 from collections.abc import Iterable

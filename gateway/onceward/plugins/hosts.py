@@ -1,4 +1,7 @@
-"""What a plugin is handed. No adapter's `invoke` is among it."""
+"""The hosts: what an adapter or a service is handed, as its only way into the gateway.
+
+No adapter's `invoke` is among it, and every transaction is held to the plugin's own tables.
+"""
 
 import logging
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
@@ -128,6 +131,8 @@ class PartHost:
 
 
 class AdapterHost(PartHost):
+    """An adapter's view of the gateway, through which it reports its targets and their states."""
+
     def __init__(self, gateway: Runtime, provider: Provider) -> None:
         super().__init__(gateway, provider.name, provider.type)
         self.provider = provider
@@ -150,6 +155,7 @@ class AdapterHost(PartHost):
         self.provider._replace(targets, observations or {})
 
     def observe(self, name: str, observation: Observation) -> None:
+        """Report what the provider said of one target, by name. An unknown name is ignored."""
         self.provider._observe(name, observation)
 
     def add_reader(self, name: str, handler: Handler) -> None:
@@ -268,6 +274,7 @@ class Host(PartHost):
         raise LookupError(f"{service.__name__} is not running; list its plugin in `needs`")
 
     def has_control(self, name: str) -> bool:
+        """Whether the core or a running plugin answers this control."""
         return name in self._gateway.registry.controls
 
     async def ask(self, control: str, answer: type[T], /, **query: Any) -> T:
@@ -275,6 +282,7 @@ class Host(PartHost):
         return msgspec.convert(await self._gateway.registry.controls.call(control, query), answer)
 
     def health(self) -> Health:
+        """How the gateway and each of its adapters and services are doing now."""
         return self._gateway.health()
 
     async def findings(self) -> list[Finding]:

@@ -1,4 +1,7 @@
-"""A plugin is imported only when the configuration names it, and its faults stay its own."""
+"""Finding the installed plugins, and loading them.
+
+A plugin is imported only when the configuration names it, and its faults stay its own.
+"""
 
 import threading
 from collections import defaultdict
@@ -22,6 +25,8 @@ _OWN_PACKAGE = "onceward"
 
 @dataclass
 class Plugin:
+    """What is known of one plugin. With a `fault`, which says why, it is left out."""
+
     name: str
     package: str = ""
     version: str = ""
@@ -77,6 +82,7 @@ class Catalogue:
         return Plugin(name, *_package(self._points[name][0]), is_policy=name in self._policies)
 
     def load(self, name: str) -> Plugin:
+        """Import a plugin and call its hooks, once. A failure becomes its `fault`."""
         if name in self.loaded:
             return self.loaded[name]
         plugin = self.describe(name)

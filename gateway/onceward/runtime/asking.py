@@ -1,4 +1,7 @@
-"""A command works the same whether or not the gateway is running."""
+"""`ask`, with which a command calls one of a gateway's controls.
+
+A command works the same whether or not the gateway is running.
+"""
 
 from pathlib import Path
 from typing import Any, Literal, TypeVar

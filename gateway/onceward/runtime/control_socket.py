@@ -1,4 +1,4 @@
-"""Commands reach a running gateway through a socket in its data folder.
+"""The socket in the data folder, through which commands reach a running gateway.
 
 Whoever can open that socket can read the keys beside it, so it needs no other authentication.
 """

@@ -1,4 +1,7 @@
-"""The parts of one gateway, put together. A part that fails is named, and the rest keep working."""
+"""One gateway: the core's pieces, and the adapters and services that it constructs and starts.
+
+A part that fails is named and loses all that it registered, and the rest keep working.
+"""
 
 import logging
 from collections.abc import Awaitable, Callable, Iterator
@@ -36,6 +39,8 @@ log = logging.getLogger("onceward")
 
 
 class Gateway:
+    """What is behind every host. `lifecycle` calls `migrate`, `construct` and `start` in turn."""
+
     def __init__(
         self,
         setup: Setup,

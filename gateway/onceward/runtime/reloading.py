@@ -1,4 +1,4 @@
-"""A reload applies the whole file or none of it."""
+"""Reloading the configuration of a running gateway. It applies the whole file or none of it."""
 
 import logging
 from collections.abc import Iterator, Mapping

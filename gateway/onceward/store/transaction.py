@@ -15,7 +15,11 @@ T = TypeVar("T")
 
 
 class Transaction:
-    """Everything done through it is committed together, or not at all if the work raises."""
+    """The database, as the work given to `host.write` or `host.read` sees it.
+
+    Everything done through it is committed together, or not at all if the work raises. A plugin
+    can change only its own tables, and cannot commit or roll back: trying raises ValueError.
+    """
 
     def __init__(self, connection: apsw.Connection, keys: Keys, now_ms: int) -> None:
         self._connection = connection
@@ -29,9 +33,11 @@ class Transaction:
         return self._connection.changes()
 
     def rows(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
+        """Run a statement, and return all of its rows. Each `?` takes one of `values`."""
         return self._connection.execute(sql, values).fetchall()
 
     def row(self, sql: str, *values: Any) -> tuple[Any, ...] | None:
+        """The first row, or None."""
         rows = self.rows(sql, *values)
         return rows[0] if rows else None
 
@@ -45,6 +51,7 @@ class Transaction:
         self.execute("REPLACE INTO facts VALUES (?, ?)", key, msgspec.json.encode(value))
 
     def recall(self, key: str, type: type[T]) -> T | None:
+        """What `remember` last kept under a key, converted to `type`, or None."""
         stored = self.value("SELECT value FROM facts WHERE key = ?", key)
         return None if stored in (None, b"null") else msgspec.json.decode(stored, type=type)
 

@@ -37,6 +37,7 @@ class Call:
 
     @property
     def role(self) -> Role | None:
+        """The role of the credential that made the request, or None without one."""
         return self.credential.role if self.credential else None
 
     @property

@@ -49,6 +49,8 @@ ADMIN = Credential(id="admin_token_file", caller="api:admin", role="admin")
 
 
 class Credentials:
+    """Issues, lists and revokes tokens, as `web.credentials`."""
+
     def __init__(self, host: Host) -> None:
         self._host = host
         self._by_digest: dict[bytes, Credential] = {}

@@ -151,6 +151,7 @@ class Web(Service[HttpSettings]):
 
     @property
     def public_url(self) -> str | None:
+        """The address at which the owner has published the gateway, if any."""
         return self.settings.public_url
 
     def link(self, path: str, *, guest: bool = False) -> str:
