@@ -7,7 +7,7 @@ from .config.certificates import certificate_findings
 from .config.decoding import read_text
 from .config.times import parse_date, parse_time_ms, parse_time_of_day
 from .config.toml import parse_toml
-from .errors import ConfigError, OncewardError, Refusal, StorageError
+from .errors import ConfigError, OncewardError, PluginMistake, Refusal, StorageError
 from .jobs.history import History
 from .jobs.source import Source
 from .model.capability import Arguments, Binding, Capability, Operation, Step
@@ -52,6 +52,7 @@ __all__ = [
     "Operation",
     "Outcome",
     "Plan",
+    "PluginMistake",
     "Point",
     "Preview",
     "Provider",

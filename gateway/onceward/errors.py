@@ -33,7 +33,10 @@ class StorageError(Refusal):
 
 
 class PluginMistake(ValueError):
-    """A plugin misused the gateway. The gateway wrote the message, so it is safe to show."""
+    """A plugin misused the gateway or another plugin.
+
+    If this stops the plugin from loading or starting, the message is shown: keep secrets out of it.
+    """
 
 
 def checked_code(code: str) -> str:

@@ -133,6 +133,17 @@ class FailsToStart(Service):
         raise RuntimeError("no such luck")
 
 
+class Unlisted(Service):
+    async def start(self):
+        self.host.need(FailsToStart)
+
+
+def _offering(**wrong):
+    right = {"id": "a.b.v1", "summary": "", "arguments": Code, "kinds": ("light",), "threats": ""}
+    hook = hookimpl(lambda: [Capability(**right | wrong)])
+    return SimpleNamespace(onceward_api=1, register_capabilities=hook)
+
+
 class BadTables(Service):
     migrations = ("CREATE TABLE",)
 
@@ -151,6 +162,9 @@ def _wrapper():
         (SimpleNamespace(onceward_api=1, register_service=lambda: Service), "not marked @hookimpl"),
         (plugin(capabilities=["power"]), "wrong type"),
         (plugin(service=FailsToStart), "starting it raised RuntimeError at test_plugins.py:"),
+        (_offering(id="power"), "is not a capability id"),
+        (_offering(kinds="light"), "with the comma"),
+        (plugin(service=Unlisted), "list its plugin in `needs`"),
         (plugin(service=BadTables), "migration failed"),
     ],
 )

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from msgspec import Struct
 
-from onceward.errors import Refusal
+from onceward.errors import PluginMistake, Refusal
 from onceward.model.target import Traits
 
 
@@ -79,13 +79,13 @@ class Capability(Generic[A]):
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9_]*(\.[a-z][a-z0-9_]*)+\.v[1-9][0-9]*", self.id):
-            raise ValueError(f"{self.id!r} is not a capability id like cover.position.set.v1")
+            raise PluginMistake(f"{self.id!r} is not a capability id like cover.position.set.v1")
         _require_tuples(self, "kinds", "secret_fields", "pinned_fields")
         if not self.arguments.__struct_config__.forbid_unknown_fields:
-            raise ValueError(f"the arguments of {self.id} must refuse unknown fields")
+            raise PluginMistake(f"the arguments of {self.id} must refuse unknown fields")
         names = {item.encode_name for item in msgspec.structs.fields(self.arguments)}
         if unknown := {*self.secret_fields, *self.pinned_fields} - names:
-            raise ValueError(f"{self.id} has no argument {min(unknown)}")
+            raise PluginMistake(f"{self.id} has no argument {min(unknown)}")
 
     def check_fit(self, target: Traits, arguments: A | None = None) -> None:
         """Raise `Refusal` unless it takes this target, with these arguments if they are given."""
@@ -121,8 +121,12 @@ def must_pass(check: Callable[..., object], *subject: object) -> None:
         raise TypeError("a check raises Refusal or returns None")
 
 
+class _NotATuple(PluginMistake, TypeError):
+    pass
+
+
 def _require_tuples(declaration: object, *names: str) -> None:
     # Without its comma, ("cover") is text, and `in` would find any part of it.
     for name in names:
         if isinstance(value := getattr(declaration, name), str):
-            raise TypeError(f"{name} is a tuple: write ({value!r},) with the comma")
+            raise _NotATuple(f"{name} is a tuple: write ({value!r},) with the comma")

@@ -16,7 +16,7 @@ from onceward.authority.targets import find, resolve
 from onceward.callbacks import notify
 from onceward.calls import Handler
 from onceward.clock import Clock
-from onceward.errors import ConfigError, Refusal
+from onceward.errors import ConfigError, PluginMistake, Refusal
 from onceward.jobs.fit import check_fit
 from onceward.jobs.history import History
 from onceward.jobs.pipeline import Pipeline
@@ -37,6 +37,10 @@ T = TypeVar("T")
 AnyAdapter = TypeVar("AnyAdapter", bound=Sender)
 
 log = logging.getLogger("onceward")
+
+
+class _NotRunning(PluginMistake, LookupError):
+    pass
 
 
 class Runtime(Protocol):
@@ -271,7 +275,7 @@ class Host(PartHost):
         """A service that this one lists in `needs`."""
         if found := self.find(service):
             return found
-        raise LookupError(f"{service.__name__} is not running; list its plugin in `needs`")
+        raise _NotRunning(f"{service.__name__} is not running; list its plugin in `needs`")
 
     def has_control(self, name: str) -> bool:
         """Whether the core or a running plugin answers this control."""

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_type_hints
 
 from starlette.routing import compile_path
 
-from onceward import RegisteredByName
+from onceward import PluginMistake, RegisteredByName
 from onceward_plugins.http.credentials import ROLES, Role
 from onceward_plugins.http.errors import HttpError, failure
 
@@ -39,11 +39,11 @@ class Route:
         self.parameters = tuple(inspect.signature(self.handler).parameters)
         known = {"call", "query", "form" if self.is_page else "body", *self.path_names}
         if unknown := set(self.parameters) - known:
-            raise ValueError(f"{self}: nothing supplies the parameter {min(unknown)}")
+            raise PluginMistake(f"{self}: nothing supplies the parameter {min(unknown)}")
         if self.roles != "anyone" and not (self.roles and set(self.roles) <= set(ROLES)):
-            raise ValueError(f'{self}: roles must be "anyone" or a tuple of {", ".join(ROLES)}')
+            raise PluginMistake(f'{self}: roles must be "anyone" or a tuple of {", ".join(ROLES)}')
         if self.roles != "anyone" and self.guest:
-            raise ValueError(f'{self}: a guest route authenticates itself, with roles="anyone"')
+            raise PluginMistake(f'{self}: a guest route authenticates itself, with roles="anyone"')
 
     def __str__(self) -> str:
         return f"{self.method} {self.path}"
