@@ -1,6 +1,16 @@
 """`device.power.set.v1`: switch one fan, light or switch on or off."""
 
-from onceward import Arguments, Binding, Capability, Operation, Refusal, Step, Traits, hookimpl
+from onceward import (
+    Arguments,
+    Binding,
+    Capability,
+    Control,
+    Operation,
+    Refusal,
+    Step,
+    Traits,
+    hookimpl,
+)
 
 onceward_api = 1
 
@@ -22,7 +32,9 @@ def check_target(target: Traits) -> None:
 POWER = Capability(
     id="device.power.set.v1",
     summary="Switch a fan, light or switch on or off.",
+    sentence="switch {target} {value}",
     arguments=Power,
+    controls=(Control(argument="value", label="power", point="is_on"),),
     kinds=KINDS,
     check_target=check_target,
     threats=(

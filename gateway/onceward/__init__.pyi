@@ -5,18 +5,21 @@ from .cli.options import config_option, json_option, print_json, print_table
 from .clock import Clock
 from .config.certificates import certificate_findings
 from .config.decoding import read_text
-from .config.times import parse_date, parse_time_ms, parse_time_of_day
 from .config.toml import parse_toml
 from .errors import ConfigError, OncewardError, PluginMistake, Refusal, StorageError
+from .hours import WeeklyHours
+from .jobs.allowance import Allowance, Allowed
 from .jobs.history import History
 from .jobs.source import Source
 from .model.capability import Arguments, Binding, Capability, Operation, Step
+from .model.controls import Choice, Control, Input
 from .model.grant import Grant, GrantSet, Rate, StoredGrantSet
 from .model.health import Finding, Health, Status
 from .model.job import Outcome, Plan, Preview, Receipt, Request, Stage
+from .model.limits import Range
 from .model.provider import Located, Provider
 from .model.settings import AdapterName, SecretFile, Settings, client_tls
-from .model.target import Area, Device, Observation, Point, Target, Traits, target_identity
+from .model.target import Area, Device, Limit, Observation, Point, Target, Traits, target_identity
 from .plugins.hooks import hookimpl
 from .plugins.hosts import AdapterHost, Host
 from .plugins.parts import Adapter, Service
@@ -26,18 +29,23 @@ from .runtime.lifecycle import open_gateway
 from .spreadsheet import write_csv
 from .store.audit import AuditEntry
 from .store.transaction import Transaction
+from .times import parse_date, parse_time_ms, parse_time_of_day
 
 __all__ = [
     "Adapter",
     "AdapterHost",
     "AdapterName",
+    "Allowance",
+    "Allowed",
     "Area",
     "Arguments",
     "AuditEntry",
     "Binding",
     "Capability",
+    "Choice",
     "Clock",
     "ConfigError",
+    "Control",
     "Device",
     "Finding",
     "Grant",
@@ -46,6 +54,8 @@ __all__ = [
     "Health",
     "History",
     "Host",
+    "Input",
+    "Limit",
     "Located",
     "Observation",
     "OncewardError",
@@ -56,6 +66,7 @@ __all__ = [
     "Point",
     "Preview",
     "Provider",
+    "Range",
     "Rate",
     "Receipt",
     "Refusal",
@@ -74,6 +85,7 @@ __all__ = [
     "Target",
     "Traits",
     "Transaction",
+    "WeeklyHours",
     "ask",
     "canonical_json",
     "certificate_findings",

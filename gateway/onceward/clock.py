@@ -5,6 +5,7 @@ Its time never runs backwards, so a machine's clock that steps back revives noth
 
 import time
 from collections.abc import Callable
+from datetime import UTC, tzinfo
 
 from onceward.errors import Refusal
 
@@ -23,11 +24,17 @@ class Clock:
     def __init__(self, wall_ms: Callable[[], int] = system_time_ms) -> None:
         self.wall_ms = wall_ms
         self._latest_ms = 0
+        self._zone: tzinfo = UTC
 
     def now_ms(self) -> int:
         """The machine's time or, if that is behind, the latest time seen."""
         self._latest_ms = max(self._latest_ms, self.wall_ms())
         return self._latest_ms
+
+    @property
+    def zone(self) -> tzinfo:
+        """The household's time zone."""
+        return self._zone
 
     @property
     def in_doubt(self) -> bool:
@@ -42,6 +49,9 @@ class Clock:
                 "The clock is behind a time already seen, so nothing with a start or an end is "
                 "allowed. Set the clock; if it is right, run `onceward clock accept`.",
             )
+
+    def _move_to(self, zone: tzinfo) -> None:
+        self._zone = zone
 
     def _reset(self, latest_ms: int) -> None:
         self._latest_ms = latest_ms

@@ -3,29 +3,45 @@
 Deny by default. Authority is read and spent inside the transaction that records the attempt.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import msgspec
 
 from onceward.authority import pins
-from onceward.authority.arguments import is_listed
 from onceward.authority.targets import Resolved
 from onceward.clock import Clock, lapsed
 from onceward.errors import Refusal
+from onceward.hours import WeeklyHours
+from onceward.model import limits
+from onceward.model.capability import Capability
+from onceward.model.controls import HIDDEN
+from onceward.model.limits import Values
 from onceward.store.transaction import Transaction
+
+_decode_limits = msgspec.json.Decoder(dict[str, Values]).decode
+
+
+class Asked(NamedTuple):
+    """A job's arguments, with keyed digests in place of secrets."""
+
+    capability: Capability[Any]
+    arguments: Mapping[str, Any]
 
 
 class Permit(msgspec.Struct, frozen=True):
-    """One grant that covers a request, with its set's limits."""
+    """One grant on one target, with its set's limits."""
 
     set_id: str
+    capability: str
     name: str
+    identity: str | None
     members: str
-    arguments: bytes
+    limits: bytes
     spends: bool
     starts_at_ms: int | None
     ends_at_ms: int | None
+    hours: str | None
     max_uses: int | None
     used: int
     rate_uses: int | None
@@ -33,24 +49,59 @@ class Permit(msgspec.Struct, frozen=True):
     suspended: bool
 
     def check_window(self, clock: Clock) -> None:
-        if self.ends_at_ms is not None and clock.now_ms() >= self.ends_at_ms:
+        now_ms = clock.now_ms()
+        if self.ends_at_ms is not None and now_ms >= self.ends_at_ms:
             raise lapsed(clock, "GRANT_ENDED", "The grant has ended.")
-        if self.starts_at_ms is not None or self.ends_at_ms is not None:
+        if self.starts_at_ms is not None or self.ends_at_ms is not None or self.hours:
             clock.require_trusted()
-        if self.starts_at_ms is not None and clock.now_ms() < self.starts_at_ms:
+        if self.starts_at_ms is not None and now_ms < self.starts_at_ms:
             raise Refusal("GRANT_NOT_STARTED", "The grant has not started yet.")
+        lines = self.hours.split("\n") if self.hours else []
+        if lines and not WeeklyHours(lines).contains(now_ms, clock.zone):
+            detail = f"The grant holds only in these hours: {'; '.join(lines)}."
+            raise Refusal("GRANT_OUTSIDE_HOURS", detail)
+
+    def check_in_force(self, clock: Clock, resolved: Resolved | None) -> None:
+        """Raise `Refusal` unless it allows anything just now. Its rate is left aside."""
+        if self.suspended:
+            raise Refusal(
+                "GRANT_SUSPENDED",
+                "The grant is suspended after a restore or lost data. Review it, then run "
+                "`onceward confirm`.",
+            )
+        self.check_window(clock)
+        if resolved:
+            pins.check_members(self.name, self.members, resolved)
+        if self.spends and self.max_uses is not None and self.used >= self.max_uses:
+            raise Refusal("GRANT_USED_UP", f"The grant's {self.max_uses} use(s) are spent.")
+
+    def is_in_force(self, clock: Clock, resolved: Resolved) -> bool:
+        try:
+            self.check_in_force(clock, resolved)
+        except Refusal:
+            return False
+        return True
+
+    def covers(self, asked: Asked) -> bool:
+        allowed, given = _decode_limits(self.limits), asked.arguments
+        return all(
+            name in given and limits.allows(allowed.get(name, ()), given[name])
+            for name in (*asked.capability.pinned_fields, *allowed)
+        )
 
 
 # Where several grants would do, one with no use limit is taken first, so that none is wasted.
-_CANDIDATES = """
-    SELECT s.id, g.target, g.members, g.arguments, g.spends, s.starts_at_ms, s.ends_at_ms,
-           s.max_uses, s.used, s.rate_uses, s.rate_per_s, s.suspended
+_PERMITS = """
+    SELECT s.id, g.capability, g.target, g.identity, g.members, g.arguments, g.spends,
+           s.starts_at_ms, s.ends_at_ms, s.hours, s.max_uses, s.used, s.rate_uses, s.rate_per_s,
+           s.suspended
     FROM grants g CROSS JOIN grant_sets s ON s.id = g.set_id
-    WHERE {pin} AND g.who = ? AND g.capability = ? AND NOT s.dormant
+    WHERE g.who = ? AND {which} AND NOT s.dormant
     ORDER BY s.max_uses IS NOT NULL, s.created_at_ms DESC
 """
-_BY_IDENTITY = _CANDIDATES.format(pin="g.identity = ?")
-_BY_NAME = _CANDIDATES.format(pin="g.identity IS NULL AND g.target = ?")
+_BY_CALLER = _PERMITS.format(which="g.identity IS NOT NULL")
+_BY_IDENTITY = _PERMITS.format(which="g.capability = ? AND g.identity = ?")
+_BY_NAME = _PERMITS.format(which="g.capability = ? AND g.identity IS NULL AND g.target = ?")
 _HELD_ELSEWHERE = """
     SELECT g.identity FROM grants g CROSS JOIN grant_sets s ON s.id = g.set_id
     WHERE g.target = ? AND g.who = ? AND g.capability = ? AND g.identity != ?
@@ -65,34 +116,49 @@ def find(
     capability: str,
     written: str,
     resolved: Resolved,
-    arguments: Mapping[str, Any] | None = None,
-    must_list: tuple[str, ...] = (),
+    asked: Asked | None = None,
 ) -> Permit:
-    """The grant that allows this now. With no `arguments`, listed values are not compared."""
+    """The grant that allows this now. With nothing `asked`, its values are not compared."""
     identity = resolved.identity
-    permits = [Permit(*row) for row in tx.rows(_BY_IDENTITY, identity, who, capability)]
+    permits = [Permit(*row) for row in tx.rows(_BY_IDENTITY, who, capability, identity)]
     # A caller who was granted another device under this name may well mean that one.
     if all(each.name != written for each in permits) and (
         pinned := tx.value(_HELD_ELSEWHERE, written, who, capability, identity, tx.now_ms)
     ):
         raise pins.replaced(written, pinned, resolved)
-
-    def check(permit: Permit) -> None:
-        pins.check_members(permit.name, permit.members, resolved)
-        if arguments is not None:
-            _check_arguments(permit, arguments, must_list)
-
-    if found := _first(tx, clock, permits, check):
-        return found
-    raise Refusal("CAPABILITY_DENIED", f"No grant gives {who} {capability} on {resolved.name}.")
+    if not permits:
+        raise Refusal("CAPABILITY_DENIED", f"No grant gives {who} {capability} on {resolved.name}.")
+    covering = [each for each in permits if asked is None or each.covers(asked)]
+    if asked and not covering:
+        raise _other_values(clock, asked.capability, resolved, permits)
+    return _first(tx, clock, covering, resolved)
 
 
 def find_by_name(
     tx: Transaction, clock: Clock, who: str, capability: str, written: str
 ) -> Permit | None:
     """Like `find`, among the grants on a name that has never been pinned. None if there is none."""
-    permits = [Permit(*row) for row in tx.rows(_BY_NAME, written, who, capability)]
-    return _first(tx, clock, permits, lambda _: None)
+    permits = [Permit(*row) for row in tx.rows(_BY_NAME, who, capability, written)]
+    return _first(tx, clock, permits, None) if permits else None
+
+
+def held_by(tx: Transaction, who: str) -> list[Permit]:
+    """Each of a caller's grants that has found its device, whether or not it is in force."""
+    return [Permit(*row) for row in tx.rows(_BY_CALLER, who)]
+
+
+def choices(
+    capability: Capability[Any], resolved: Resolved, permits: Iterable[Permit]
+) -> list[dict[str, Values]]:
+    """What each of these grants leaves of what the device takes. Secret values are hidden."""
+    taken, found = resolved.limits_for(capability), []
+    for each in permits:
+        granted = _decode_limits(each.limits)
+        hidden = dict.fromkeys(granted.keys() & {*capability.secret_fields}, (HIDDEN,))
+        choice = limits.narrowed(granted, taken) | hidden
+        if choice not in found and not any(map(limits.is_empty, choice.values())):
+            found.append(choice)
+    return found
 
 
 def spend(tx: Transaction, clock: Clock, permit: Permit) -> None:
@@ -116,47 +182,37 @@ def refund(tx: Transaction, permit: Permit) -> None:
 
 
 def _first(
-    tx: Transaction, clock: Clock, permits: list[Permit], check: Callable[[Permit], None]
-) -> Permit | None:
-    """The first candidate that passes. If all fail, the most telling refusal is raised."""
+    tx: Transaction, clock: Clock, permits: list[Permit], resolved: Resolved | None
+) -> Permit:
+    """The first that can be used now. If none can, the first one's refusal is raised."""
     refusals = []
     for permit in permits:
         try:
-            _check_standing(permit, clock)
-            check(permit)
-            if permit.spends:
-                _check_uses(tx, permit, clock)
+            permit.check_in_force(clock, resolved)
+            _check_rate(tx, permit, clock)
         except Refusal as refusal:
             refusals.append(refusal)
         else:
             return permit
-    if refusals:
-        # A grant of other values says nothing about this request.
-        raise min(refusals, key=lambda refusal: refusal.code == "ARGUMENT_DENIED")
-    return None
+    raise refusals[0]
 
 
-def _check_standing(permit: Permit, clock: Clock) -> None:
-    if permit.suspended:
-        raise Refusal(
-            "GRANT_SUSPENDED",
-            "The grant is suspended after a restore or lost data. Review it, then run "
-            "`onceward confirm`.",
-        )
-    permit.check_window(clock)
+def _other_values(
+    clock: Clock, capability: Capability[Any], resolved: Resolved, permits: list[Permit]
+) -> Refusal:
+    """Say what the caller may do instead, or why it may do nothing."""
+    in_force = [each for each in permits if each.is_in_force(clock, resolved)]
+    if not in_force:
+        permits[0].check_in_force(clock, resolved)
+    title = resolved.target.title
+    may = [capability.describe_limits(title, c) for c in choices(capability, resolved, in_force)]
+    if not may:
+        return Refusal("ARGUMENT_DENIED", f"{title} takes none of the values that are granted.")
+    return Refusal("ARGUMENT_DENIED", f"This caller may only {', or '.join(may)}.")
 
 
-def _check_arguments(permit: Permit, given: Mapping[str, Any], must_list: tuple[str, ...]) -> None:
-    listed = msgspec.json.decode(permit.arguments)
-    for field in (*must_list, *listed):
-        if field not in given or not is_listed(given[field], listed.get(field, ())):
-            raise Refusal("ARGUMENT_DENIED", f"The grant does not list this value of {field}.")
-
-
-def _check_uses(tx: Transaction, permit: Permit, clock: Clock) -> None:
-    if permit.max_uses is not None and permit.used >= permit.max_uses:
-        raise Refusal("GRANT_USED_UP", f"The grant's {permit.max_uses} use(s) are spent.")
-    if permit.rate_uses and permit.rate_per_s:
+def _check_rate(tx: Transaction, permit: Permit, clock: Clock) -> None:
+    if permit.spends and permit.rate_uses and permit.rate_per_s:
         # The gateway's own time stands still while in doubt, which would never free the window.
         now_ms, window_ms = clock.wall_ms(), permit.rate_per_s * 1000
         recent = tx.value(

@@ -4,10 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from msgspec.structs import replace
-
 from onceward.authority import arguments
 from onceward.errors import Refusal
+from onceward.hours import WeeklyHours
 from onceward.model.capability import Capability
 from onceward.model.grant import Grant, GrantSet
 
@@ -22,6 +21,10 @@ def checked(grant_set: GrantSet, capabilities: Mapping[str, Capability[Any]]) ->
         raise Refusal("INVALID_GRANT", "A grant's id is its owner, a colon and a name, no spaces.")
     if starts_at_ms is not None and ends_at_ms is not None and ends_at_ms <= starts_at_ms:
         raise Refusal("INVALID_GRANT", "The grant ends before it starts.")
+    try:
+        WeeklyHours(grant_set.hours)
+    except ValueError as error:
+        raise Refusal("INVALID_GRANT", f"The grant's hours: {error}.") from None
     grants = []
     for grant in grant_set.grants:
         if not PREFIXED.fullmatch(grant.who) or "*" in grant.who:
@@ -35,8 +38,8 @@ def checked(grant_set: GrantSet, capabilities: Mapping[str, Capability[Any]]) ->
                     f"{target!r} is not one target, like home/light.lamp. Grants take no patterns.",
                 )
         if capability := capabilities.get(grant.capability):
-            grant = replace(grant, arguments=arguments.checked_values(capability, grant))
-        elif grant.arguments:
+            grant = arguments.checked_limits(capability, grant)
+        elif grant.limits:
             # Nobody can say which of its values are secret.
             raise Refusal("INVALID_GRANT", f"The capability {grant.capability} is not loaded.")
         grants.append(grant)

@@ -16,6 +16,7 @@ from onceward.model.grant import Grant, GrantSet
 from onceward.model.provider import Provider
 from onceward.store.keys import Keys
 from onceward.store.transaction import Transaction
+from onceward.times import tidied
 
 CONFIGURATION = "configuration"
 """Who a declared set is audited as."""
@@ -37,7 +38,8 @@ class GrantTables:
             }
             grants.append(replace(grant, arguments=listed))
         fields = {name: getattr(grant_set, name) for name in GrantSet.__struct_fields__}
-        return replace(GrantSet(**fields), grants=tuple(grants))
+        hours = tuple(map(tidied, grant_set.hours))
+        return replace(GrantSet(**fields), grants=tuple(grants), hours=hours)
 
     def store(
         self,
@@ -53,10 +55,10 @@ class GrantTables:
         revoked_at_ms = tx.value(
             """
             INSERT INTO grant_sets (id, body, starts_at_ms, ends_at_ms, max_uses, rate_uses,
-                                    rate_per_s, declared, created_at_ms)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+                                    rate_per_s, declared, created_at_ms, hours)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
             ON CONFLICT DO UPDATE SET body = ?2, starts_at_ms = ?3, ends_at_ms = ?4, max_uses = ?5,
-                                      rate_uses = ?6, rate_per_s = ?7, former = NULL
+                                      rate_uses = ?6, rate_per_s = ?7, hours = ?10, former = NULL
             RETURNING revoked_at_ms
             """,
             grant_set.id,
@@ -68,6 +70,7 @@ class GrantTables:
             rate and rate.per_s,
             declared,
             tx.now_ms,
+            "\n".join(grant_set.hours) or None,
         )
         if revoked_at_ms is not None:
             return
@@ -82,6 +85,7 @@ class GrantTables:
             starts_at_ms=grant_set.starts_at_ms,
             ends_at_ms=grant_set.ends_at_ms,
             max_uses=grant_set.max_uses,
+            hours=grant_set.hours,
         )
         self._store_grants(tx, grant_set, (inherited or {}) | pins.of(tx, [grant_set.id]))
 
@@ -91,7 +95,7 @@ class GrantTables:
     def _store_grants(self, tx: Transaction, grant_set: GrantSet, held: pins.Pins) -> None:
         remove_grants(tx, grant_set.id)
         for grant in grant_set.grants:
-            listed = msgspec.json.encode(grant.arguments)
+            listed = msgspec.json.encode(grant.limits)
             for name in grant.targets:
                 if (grant.who, name) not in held:
                     held[grant.who, name] = pins.take(tx, self.providers, name, grant=grant_set.id)

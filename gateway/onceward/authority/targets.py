@@ -5,6 +5,7 @@ from typing import Any
 
 from onceward.errors import Refusal
 from onceward.model.capability import Arguments, Capability
+from onceward.model.limits import Values, allows
 from onceward.model.provider import Located, Provider
 from onceward.model.target import Target
 
@@ -28,6 +29,17 @@ class Resolved(Located, frozen=True):
                 detail = f"{target.name} never takes a job: {target.excluded}"
                 raise Refusal("TARGET_EXCLUDED", detail)
             capability.check_fit(target.traits, given)
+
+    def limits_for(self, capability: Capability[Any]) -> dict[str, Values]:
+        """What everything that this reaches takes of the capability's arguments."""
+        return capability.limits_on(*(each.traits for each in (self.target, *self.members)))
+
+    def check_limits(self, capability: Capability[Any], given: Mapping[str, Any]) -> None:
+        """Raise `Refusal` for what the device would clamp, drop or reject."""
+        taken = self.limits_for(capability) if capability.device_limits else {}
+        if any(given.get(k) is not None and not allows(v, given[k]) for k, v in taken.items()):
+            can = capability.describe_limits(self.target.title, taken)
+            raise Refusal("INVALID_ARGUMENTS", f"The device's own limits allow only this: {can}.")
 
 
 def find(providers: Mapping[str, Provider], written: str) -> Located | None:

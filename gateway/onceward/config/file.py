@@ -10,11 +10,11 @@ from msgspec import Meta
 
 from onceward.authority.succession import FILE_GRANTS, unnamed_id
 from onceward.config.decoding import Decoder, read_text
-from onceward.config.times import parse_time_ms
 from onceward.config.toml import parse_toml
 from onceward.errors import ConfigError
 from onceward.model.grant import Grant, GrantSet, Rate
 from onceward.model.settings import Retention, Settings
+from onceward.times import parse_time_ms
 
 MAX_FILE_BYTES = 8 << 20
 _TABLE = re.compile(r"^[ \t]*\[", re.MULTILINE)
@@ -41,6 +41,7 @@ class FileGrant(Settings, frozen=True, kw_only=True):
     ends_at: Any = None
     max_uses: Annotated[int, Meta(ge=1, le=10**9)] | None = None
     rate: Rate | None = None
+    hours: str | Annotated[tuple[str, ...], Meta(min_length=1)] | None = None
     note: Annotated[str, Meta(max_length=500)] = ""
 
 
@@ -104,6 +105,7 @@ def grant_sets(file: File, decoder: Decoder, zone: tzinfo) -> list[GrantSet]:
                 ends_at_ms=_moment_ms(item.ends_at, zone, decoder, f"{key}.ends_at"),
                 max_uses=item.max_uses,
                 rate=item.rate,
+                hours=(item.hours,) if isinstance(item.hours, str) else item.hours or (),
                 note=item.note,
             )
         )

@@ -19,6 +19,6 @@ def check_fit(registry: Registry, capability: Capability[Any], resolved: Resolve
         log_fault(capability.id, error)
         raise Refusal("PLUGIN_FAILED", f"{capability.id} failed. The log says where.") from None
     adapter_type = resolved.provider.type
-    if (capability.id, adapter_type) not in registry.bindings:
+    if capability.takes_jobs and (capability.id, adapter_type) not in registry.bindings:
         detail = f"{capability.id} has no binding for {adapter_type}."
         raise Refusal("CAPABILITY_UNSUPPORTED", detail)

@@ -1,11 +1,11 @@
 """Dry runs. One makes the same checks as a job, but records, spends and sends nothing."""
 
-from onceward.authority.arguments import HIDDEN
 from onceward.clock import Clock
 from onceward.errors import Refusal
 from onceward.jobs.intake import digest_of
 from onceward.jobs.registry import Registry
 from onceward.jobs.validation import Validation
+from onceward.model.controls import HIDDEN
 from onceward.model.job import Preview, Request
 from onceward.store.database import Database
 

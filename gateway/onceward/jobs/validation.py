@@ -15,6 +15,7 @@ from onceward.errors import Refusal
 from onceward.jobs.registry import Registry
 from onceward.model.capability import Arguments, Capability, Operation, must_pass
 from onceward.model.job import Plan, Request
+from onceward.store.database import DISK_ERRORS
 from onceward.store.keys import Keys
 from onceward.store.transaction import Transaction
 
@@ -50,6 +51,8 @@ class Validation:
         capability = self._capability
         if capability is None:
             raise Refusal("CAPABILITY_UNKNOWN", "No loaded plugin provides this capability.")
+        if not capability.takes_jobs:
+            raise Refusal("CAPABILITY_UNSUPPORTED", f"{capability.id} takes no job.")
         resolved = resolve(self._registry.providers, request.target)
         self.target_name = resolved.name
         if resolved.identity != self._first_identity:
@@ -62,16 +65,13 @@ class Validation:
         compared = {
             k: arguments.comparable(self._keys, capability, k, v) for k, v in values.items()
         }
-        found = permit.find(
-            tx,
-            self._clock,
-            request.caller,
-            capability.id,
-            request.target,
-            resolved,
-            arguments=compared,
-            must_list=capability.pinned_fields,
-        )
+        with self._guarded("The capability"):
+            asked = permit.Asked(capability, compared)
+            found = permit.find(
+                tx, self._clock, request.caller, capability.id, request.target, resolved, asked
+            )
+            # Only now, so that a caller with no grant learns nothing of the device's limits.
+            resolved.check_limits(capability, values)
         plan = Plan(
             caller=request.caller,
             capability=capability.id,
@@ -139,6 +139,8 @@ class Validation:
             yield
         except Refusal as refusal:
             raise Refusal(refusal.code, self.safe(refusal.detail)) from None
+        except DISK_ERRORS:
+            raise
         except Exception as error:
             log_fault(culprit, error)
             raise Refusal(code, f"{culprit} failed. The log says where.") from None

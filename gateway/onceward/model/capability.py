@@ -3,13 +3,28 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from functools import cached_property
+from typing import Any, Generic, TypeVar, cast
 
 import msgspec
 from msgspec import Struct
 
 from onceward.errors import PluginMistake, Refusal
-from onceward.model.target import Traits
+from onceward.model import limits, schema
+from onceward.model.controls import (
+    HIDDEN,
+    Control,
+    Input,
+    as_input,
+    completed,
+    named_values,
+    observed,
+)
+from onceward.model.limits import Limits, Values
+from onceward.model.target import Observation, Target, Traits
+
+ANY_KIND = "*"
+_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 
 class Arguments(Struct, frozen=True, forbid_unknown_fields=True):
@@ -63,7 +78,7 @@ class Capability(Generic[A]):
     summary: str
     arguments: type[A]
     kinds: tuple[str, ...]
-    """The kinds of target that it applies to."""
+    """The kinds of target that it applies to. `*` is every kind."""
     threats: str
     """What a holder of a grant could do with it, and what stops worse."""
     check_target: Callable[[Traits], None] | None = None
@@ -76,6 +91,14 @@ class Capability(Generic[A]):
     """Arguments whose exact values every grant must list."""
     allows_groups: bool = True
     steps: tuple[Step, ...] = ()
+    sentence: str = ""
+    """What a job does, such as `set {target} to {celsius}`. By default it is the summary."""
+    controls: tuple[Control, ...] = ()
+    """How a person sets its arguments. One that is left out gets a control that suits its type."""
+    device_limits: Callable[[Traits], Limits] | None = None
+    """What this target takes of each argument. Anything else is refused, and is not offered."""
+    takes_jobs: bool = True
+    """False if a grant of it only lets its holder see the target."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9_]*(\.[a-z][a-z0-9_]*)+\.v[1-9][0-9]*", self.id):
@@ -84,12 +107,18 @@ class Capability(Generic[A]):
         if not self.arguments.__struct_config__.forbid_unknown_fields:
             raise PluginMistake(f"the arguments of {self.id} must refuse unknown fields")
         names = {item.encode_name for item in msgspec.structs.fields(self.arguments)}
-        if unknown := {*self.secret_fields, *self.pinned_fields} - names:
+        named = {*self.secret_fields, *self.pinned_fields, *_PLACEHOLDER.findall(self.sentence)}
+        named = named - {"target"} | {each.argument for each in self.controls}
+        if unknown := named - names:
             raise PluginMistake(f"{self.id} has no argument {min(unknown)}")
+
+    def applies_to(self, kind: str) -> bool:
+        """Whether targets of this kind are among its `kinds`."""
+        return kind in self.kinds or ANY_KIND in self.kinds
 
     def check_fit(self, target: Traits, arguments: A | None = None) -> None:
         """Raise `Refusal` unless it takes this target, with these arguments if they are given."""
-        if target.kind not in self.kinds:
+        if not self.applies_to(target.kind):
             raise Refusal(
                 "CAPABILITY_DENIED",
                 f"{self.id} applies to {', '.join(self.kinds)}, not to {target.kind}.",
@@ -98,6 +127,72 @@ class Capability(Generic[A]):
             must_pass(self.check_target, target)
         if self.check and arguments is not None:
             must_pass(self.check, arguments, target)
+
+    def describe(self, title: str, arguments: Mapping[str, Any]) -> str:
+        """What one job does to the target with this title: `set Hall to 19 °C`.
+
+        It names every argument, and never a secret one's value.
+        """
+        return self.describe_limits(title, {name: (value,) for name, value in arguments.items()})
+
+    def describe_limits(self, title: str, allowed: Limits) -> str:
+        """What some limits allow, such as a grant's: `set Hall to between 17 and 22 °C`."""
+        words = {}
+        for name, control in self._controls.items():
+            values = allowed.get(name, (True, False) if control.kind == "switch" else None)
+            hidden = name in self.secret_fields and name in allowed
+            words[name] = HIDDEN if hidden else named_values(control, values)
+        said = {*_PLACEHOLDER.findall(self.sentence)}
+        rest = [title] * ("target" not in said) + [
+            f"{control.label} {words[name]}"
+            for name, control in self._controls.items()
+            if name in allowed and name not in said - {"target"}
+        ]
+        words["target"] = title
+        summary = self.summary[:1].lower() + self.summary[1:].rstrip(".")
+        text = _PLACEHOLDER.sub(lambda found: words[found[1]], self.sentence) or summary
+        return f"{text} ({', '.join(rest)})" if rest else text
+
+    def limits_on(self, *targets: Traits) -> dict[str, Values]:
+        """What its arguments' types allow, narrowed to what all of these targets take."""
+        of_devices = map(self.device_limits, targets) if self.device_limits else ()
+        return limits.narrowed(self._own_limits, *of_devices)
+
+    def inputs(
+        self,
+        allowed: Limits | None = None,
+        target: Target | None = None,
+        seen: Observation | None = None,
+    ) -> tuple[Input, ...]:
+        """What a page draws for each argument: within `allowed`, and with the value now `seen`."""
+        allowed = limits.narrowed(self._own_limits, allowed or {})
+        return tuple(
+            as_input(
+                control,
+                allowed.get(name),
+                observed(control, target.points, seen) if target and seen else None,
+                secret=name in self.secret_fields,
+            )
+            for name, control in self._controls.items()
+        )
+
+    @cached_property
+    def _fields(self) -> dict[str, schema.Schema]:
+        declared = schema.declared(cast(type, self.arguments))["properties"]
+        return {name: schema.unless_null(field) for name, field in declared.items()}
+
+    @cached_property
+    def _own_limits(self) -> dict[str, Values]:
+        found = {name: schema.own_values(field) for name, field in self._fields.items()}
+        return {name: values for name, values in found.items() if values is not None}
+
+    @cached_property
+    def _controls(self) -> dict[str, Control]:
+        given = {each.argument: each for each in self.controls}
+        return {
+            name: completed(given.get(name, Control(argument=name)), field)
+            for name, field in self._fields.items()
+        }
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from onceward.model.limits import Range, Values
+
 
 class Grant(Struct, frozen=True, kw_only=True):
     """Lets one caller use one capability on some targets. It is stored in a `GrantSet`."""
@@ -20,6 +22,13 @@ class Grant(Struct, frozen=True, kw_only=True):
     """The only values that these arguments may take. Secret ones read back as keyed digests."""
     spends: bool = True
     """Whether its jobs count against the set's uses and rate, and are limited by them."""
+    ranges: dict[str, Range] = {}
+    """The only numbers that these arguments may take."""
+
+    @property
+    def limits(self) -> dict[str, Values]:
+        """Its `arguments` and `ranges` together, as `Capability.describe_limits` takes them."""
+        return {**self.arguments, **self.ranges}
 
 
 class Rate(Struct, frozen=True, forbid_unknown_fields=True):
@@ -39,6 +48,8 @@ class GrantSet(Struct, frozen=True, kw_only=True):
     ends_at_ms: int | None = None
     max_uses: int | None = None
     rate: Rate | None = None
+    hours: tuple[str, ...] = ()
+    """The only times of the week when it is in force, as `WeeklyHours` reads them."""
     note: str = ""
     protective: bool = False
     """Its jobs only take access away. Declared so, it stays in force when all else is suspended."""

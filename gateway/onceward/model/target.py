@@ -4,6 +4,15 @@ from typing import Literal
 
 from msgspec import Struct
 
+from onceward.model.limits import Range
+
+
+class Limit(Range, frozen=True, kw_only=True):
+    """The range that a device takes of one quantity, such as a thermostat's `temperature`."""
+
+    name: str
+    unit: str = ""
+
 
 class Traits(Struct, frozen=True, kw_only=True):
     """All that capabilities and bindings see of a target. It holds no address."""
@@ -18,6 +27,13 @@ class Traits(Struct, frozen=True, kw_only=True):
     features: int = 0
     options: tuple[str, ...] = ()
     """The choices that it offers, if it is a selector."""
+    modes: tuple[str, ...] = ()
+    """The ways in which it can work, such as a light's `onoff` or `brightness`."""
+    limits: tuple[Limit, ...] = ()
+
+    def limit(self, name: str) -> Limit | None:
+        """The one of its `limits` that has this name."""
+        return next((each for each in self.limits if each.name == name), None)
 
 
 class Area(Struct, frozen=True, kw_only=True):

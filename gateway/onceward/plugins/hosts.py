@@ -17,6 +17,7 @@ from onceward.callbacks import notify
 from onceward.calls import Handler
 from onceward.clock import Clock
 from onceward.errors import ConfigError, PluginMistake, Refusal
+from onceward.jobs.allowance import Allowance, allowance
 from onceward.jobs.fit import check_fit
 from onceward.jobs.history import History
 from onceward.jobs.pipeline import Pipeline
@@ -252,6 +253,13 @@ class Host(PartHost):
         resolved = resolve(self.providers, target)
         check_fit(self._gateway.registry, self.capabilities[capability], resolved)
         return Located(resolved.provider, resolved.target)
+
+    async def allowance(self, who: str) -> list[Allowance]:
+        """The targets that a caller holds a grant in force on: their states, and what it may send.
+
+        A policy or a rate can still refuse a job.
+        """
+        return await allowance(self._gateway.registry, self._gateway.database, self.clock, who)
 
     async def dry_run(self, request: Request) -> Preview:
         """What would become of a request by any caller. Its job id is not looked up or claimed."""

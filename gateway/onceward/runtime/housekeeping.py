@@ -4,7 +4,9 @@ from contextlib import suppress
 
 import anyio
 
+from onceward.clock import Clock
 from onceward.errors import StorageError
+from onceward.hours import WeeklyHours
 from onceward.jobs import retention
 from onceward.runtime.gateway import Gateway
 from onceward.store.transaction import Transaction
@@ -12,6 +14,8 @@ from onceward.store.transaction import Transaction
 FIRST_PRUNE_S = 30
 _PRUNE_EVERY_S = 600
 _TICK_S = 1.0
+_MINUTE_MS = 60_000
+_WEEK_MS = 7 * 86_400_000
 
 
 async def run(gateway: Gateway) -> None:
@@ -27,8 +31,11 @@ async def _tick(gateway: Gateway) -> None:
     def note_lapses(tx: Transaction) -> int:
         """Store the time when a grant ends, so that no restart can find it unended."""
         lapsed = "SELECT 1 FROM grant_sets WHERE ends_at_ms > ? AND ends_at_ms <= ? LIMIT 1"
+        ended = tx.row(lapsed, checked_ms, tx.now_ms) or _hours_closed(
+            tx, gateway.clock, checked_ms
+        )
         # After a failure, the same small write finds out whether the disk is back.
-        if database.failure or tx.row(lapsed, checked_ms, tx.now_ms):
+        if database.failure or ended:
             database.mark_time(tx)
         return tx.now_ms
 
@@ -37,6 +44,19 @@ async def _tick(gateway: Gateway) -> None:
         gateway.refusals.tick()
         with suppress(StorageError):
             checked_ms = await database.write(note_lapses)
+
+
+def _hours_closed(tx: Transaction, clock: Clock, since_ms: int) -> bool:
+    """Whether some grant's weekly hours have ended since then. It looks once in each minute."""
+    if since_ms // _MINUTE_MS >= tx.now_ms // _MINUTE_MS:
+        return False
+    since_ms = max(since_ms, tx.now_ms - _WEEK_MS)
+    query = "SELECT DISTINCT hours FROM grant_sets WHERE hours IS NOT NULL"
+    return any(
+        end_ms <= tx.now_ms
+        for (hours,) in tx.rows(query)
+        for _, end_ms in WeeklyHours(hours.split("\n")).windows(since_ms, tx.now_ms + 1, clock.zone)
+    )
 
 
 async def _prune(gateway: Gateway) -> None:

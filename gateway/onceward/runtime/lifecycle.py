@@ -61,6 +61,7 @@ async def running(
     """Without `serving`, adapters run but services do not, so that no job can arrive."""
     setup = config_setup.load(config, plugins)
     clock = Clock(wall_ms)
+    clock._move_to(setup.time_zone)
     with (
         await _hold(setup.data_dir),
         folder.opened(setup.data_dir) as (connection, keys),

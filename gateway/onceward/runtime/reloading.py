@@ -33,6 +33,7 @@ async def reload(gateway: Gateway, plugins: Mapping[str, object] | None) -> None
 
     await gateway.database.write(store)
     gateway.setup = replace(new, catalogue=old.catalogue)
+    gateway.clock._move_to(new.time_zone)
     for part, host in list(gateway.hosts.items()):
         configured = (new.adapters if isinstance(part, Adapter) else new.services).get(host.name)
         if configured and configured.settings is not None:

@@ -126,6 +126,8 @@ CORE = (
 
     ALTER TABLE grant_sets ADD COLUMN former BLOB;  -- its last body, once it has left the file
     ALTER TABLE grant_sets ADD COLUMN dormant INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE grant_sets ADD COLUMN hours TEXT;  -- one line each
+    CREATE INDEX grant_sets_hours ON grant_sets (hours) WHERE hours IS NOT NULL;
     """,
 )
 

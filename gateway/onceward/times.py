@@ -27,7 +27,7 @@ _MONTHS = (
     "november",
     "december",
 )
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 _WEEKDAY = re.compile(r"((?:mon|tue|wed|thu|fri|sat|sun)[a-z]*)\.?,? ")
 _DATES = tuple(
@@ -67,7 +67,7 @@ def parse_time_ms(written: object, zone: tzinfo) -> int:
     It takes text, or one of TOML's own values. A bare date means the start of that day, and 24:00
     its end. Raises ValueError with the cause.
     """
-    day, rest = _split_date(_tidied(written))
+    day, rest = _split_date(tidied(written))
     if not 1970 <= day.year <= 9000:
         raise ValueError("the year must be from 1970 to 9000")
     midnight = datetime.combine(day, time())
@@ -90,7 +90,7 @@ def parse_time_ms(written: object, zone: tzinfo) -> int:
 
 def parse_date(written: object) -> date:
     """A date with no time, in any form that `parse_time_ms` takes. Raises ValueError otherwise."""
-    day, rest = _split_date(_tidied(written))
+    day, rest = _split_date(tidied(written))
     if rest:
         raise ValueError("write only the date, like 2027-01-31")
     return day
@@ -101,7 +101,7 @@ def parse_time_of_day(written: object) -> timedelta:
 
     `24:00` is one whole day. Raises ValueError with the cause.
     """
-    text = _tidied(written)
+    text = tidied(written)
     if text == "noon":
         return timedelta(hours=12)
     if "midnight" in text:
@@ -121,7 +121,7 @@ def parse_time_of_day(written: object) -> timedelta:
     return since_midnight
 
 
-def _tidied(written: object) -> str:
+def tidied(written: object) -> str:
     """Lower case, without the odd spaces, hyphens and unseen marks that pasted text brings."""
     text = str(written).strip()
     if len(text) > _MAX_LENGTH:
@@ -138,7 +138,7 @@ def _split_date(text: str) -> tuple[date, str]:
     if match is None:
         raise ValueError(f"this does not start with a whole date: {_HOW}")
     day = _date(match.groupdict())
-    actual = _WEEKDAYS[day.weekday()]
+    actual = WEEKDAYS[day.weekday()]
     if weekday and not actual.startswith(weekday[1]):
         raise ValueError(f"{day} is a {actual.title()}")
     return day, text[match.end() :]

@@ -1,0 +1,135 @@
+"""How a person sets a capability's arguments, and how their values are put in words.
+
+A capability may declare it. What it leaves out follows from the arguments' types.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from msgspec import Struct, structs
+
+from onceward.model import schema
+from onceward.model.limits import Range, Values
+from onceward.model.target import Observation, Point
+
+ControlKind = Literal["switch", "slider", "stepper", "choice", "text"]
+
+HIDDEN = "(secret)"
+_VALUES_NAMED = 6
+_LONGEST_SLIDER = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Control:
+    """How a person sets one argument. A capability with no argument gets a button."""
+
+    argument: str
+    kind: ControlKind | None = None
+    """By default it follows from the argument's type and bounds."""
+    label: str = ""
+    """A noun in lower case, such as `brightness`. By default, the argument's name."""
+    unit: str = ""
+    step: int | float | None = None
+    words: tuple[str, str] = ("off", "on")
+    """What false and true are called."""
+    point: str | None = None
+    """The key of the observed point that shows the argument's present value."""
+    from_point: Callable[[Any, Point], Any] | None = None
+    """Turns that point's value into the argument's, if they differ in scale or unit."""
+
+
+class Choice(Struct, frozen=True):
+    """A value that an `Input` offers, with its name for people."""
+
+    value: Any
+    label: str
+
+
+class Input(Struct, frozen=True, kw_only=True):
+    """A `Control` with nothing left open: all that a page needs to draw it."""
+
+    argument: str
+    kind: ControlKind
+    label: str
+    unit: str = ""
+    min: int | float | None = None
+    max: int | float | None = None
+    step: int | float | None = None
+    choices: tuple[Choice, ...] = ()
+    """What a switch or a choice offers. A switch may have only one of its two."""
+    secret: bool = False
+    value: Any = None
+    """What the provider last reported, as the argument would say it. None if that is not known."""
+
+
+def completed(control: Control, field: schema.Schema) -> Control:
+    """The control with the defaults of its argument's type."""
+    own = schema.own_values(field)
+    kind: ControlKind = "text" if own is None else "choice"
+    step = control.step
+    if field.get("type") == "boolean":
+        kind = "switch"
+    elif isinstance(own, Range):
+        step = step or field.get("multipleOf") or (1 if field["type"] == "integer" else None)
+        width = None if own.min is None or own.max is None else own.max - own.min
+        kind = "slider" if width is not None and width <= _LONGEST_SLIDER else "stepper"
+    label = control.label or control.argument.replace("_", " ")
+    return replace(control, kind=control.kind or kind, label=label, step=step)
+
+
+def as_input(control: Control, values: Values | None, value: Any, *, secret: bool) -> Input:
+    """A completed control, within what is allowed of its argument."""
+    blank = Input(argument=control.argument, kind="text", label=control.label, unit=control.unit)
+    if secret:
+        return structs.replace(blank, secret=True)
+    drawn = structs.replace(blank, kind=control.kind, value=value)
+    if isinstance(values, tuple):
+        choices = tuple(Choice(each, named(control, each, quoted=False)) for each in values)
+        kind = "switch" if control.kind == "switch" else "choice"
+        return structs.replace(drawn, kind=kind, choices=choices)
+    ends = values or Range()
+    return structs.replace(drawn, min=ends.min, max=ends.max, step=ends.step or control.step)
+
+
+def observed(control: Control, points: tuple[Point, ...], seen: Observation) -> Any:
+    """The argument's present value, or None."""
+    point = next((each for each in points if each.key == control.point), None)
+    if point is None or point.key not in seen.values:
+        return None
+    value = seen.values[point.key]
+    return control.from_point(value, point) if control.from_point else value
+
+
+def named(control: Control, value: Any, *, quoted: bool = True) -> str:
+    """One value, as in `19 °C` or `off`."""
+    if isinstance(value, bool):
+        return control.words[value]
+    if isinstance(value, str):
+        return f"“{value}”" if quoted else value
+    if isinstance(value, int | float):
+        return _number(value) + " " * (control.unit not in ("", "%")) + control.unit
+    return json.dumps(value, ensure_ascii=False)
+
+
+def named_values(control: Control, values: Values | None) -> str:
+    """What is allowed, as in `between 17 and 22 °C` or `on or off`."""
+    if isinstance(values, tuple):
+        words = [named(control, value) for value in values[:_VALUES_NAMED]] or ["nothing"]
+        if len(values) > _VALUES_NAMED:
+            words.append(f"{len(values) - _VALUES_NAMED} more")
+        return " or ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+    if values is None or (values.min is None and values.max is None):
+        return f"any {control.label}"
+    if values.min is None:
+        return f"at most {named(control, values.max)}"
+    if values.max is None:
+        return f"at least {named(control, values.min)}"
+    if values.min == values.max:
+        return named(control, values.max)
+    return f"between {_number(values.min)} and {named(control, values.max)}"
+
+
+def _number(value: float) -> str:
+    return str(value).removesuffix(".0")
