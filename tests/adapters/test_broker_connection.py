@@ -10,7 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onceward_adapters import mqtt
-from onceward_adapters.mqtt import BrokerError, BrokerSettings, NotSent, connect, probe
+from onceward_adapters.mqtt import (
+    BrokerError,
+    BrokerSettings,
+    NotSent,
+    PublishDenied,
+    connect,
+    probe,
+)
 from onceward_adapters.mqtt.connection import (
     MAX_INBOX_MESSAGES,
     MAX_MESSAGE_BYTES,
@@ -214,6 +221,61 @@ async def test_a_denied_subscription_names_its_topic(answering):
         answering.writers[0].write(b"\x90\x04\x00\x01\x01\x80")
         with pytest.raises(BrokerError, match="denies a subscription to b"):
             await subscribing
+
+
+@pytest.mark.parametrize("turns", range(4))
+async def test_a_connection_that_is_given_up_half_made_is_not_left_open(turns):
+    closed = []
+
+    async def serve(reader, writer):
+        with suppress(OSError):
+            await reader.read()
+        closed.append(writer)
+        writer.close()
+
+    async def hold(settings):
+        async with connect(settings):
+            pytest.fail("The peer never answers.")
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+        url = f"mqtt://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        connecting = asyncio.ensure_future(hold(BrokerSettings(url=url)))
+        await asyncio.sleep(0)
+        await asyncio.to_thread(int)  # Threads start in order, so the one that dials has begun.
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        connecting.cancel()
+        await asyncio.wait([connecting])
+        await until(lambda: closed)
+
+
+async def test_a_message_that_cannot_be_sent_takes_no_place_from_others(answering):
+    one_at_a_time = b"\x20\x06\x00\x00\x03\x21\x00\x01"
+    async with connect(await answering(one_at_a_time), version="5") as link:
+        with pytest.raises(ValueError, match="wildcard"):
+            await link.publish("#", b"")
+        link.send("a", b"")
+        with pytest.raises(NotSent, match="acknowledge 1 "):
+            link.send("a", b"")
+
+
+async def test_a_denial_reaches_only_the_publish_that_it_answers(answering):
+    async with connect(await answering(b"\x20\x03\x00\x00\x00"), version="5") as link:
+        first, second = (asyncio.ensure_future(link.publish(topic, b"")) for topic in "ab")
+        await asyncio.sleep(0)
+        answering.writers[0].write(b"\x40\x03\x00\x02\x87" + b"\x40\x02\x00\x01" + b"\xe0\x00")
+        await first
+        with pytest.raises(PublishDenied, match="Not authorized"):
+            await second
+
+
+@pytest.mark.parametrize("garbage", [b"\xf0\x00", b"\x30\x03\x00\x01\xff"])
+async def test_a_packet_that_cannot_be_read_ends_the_connection(answering, garbage):
+    async with connect(await answering(CONNACK)) as link:
+        answering.writers[0].write(garbage)
+        with pytest.raises(BrokerError, match=r"lost|does not speak MQTT"):
+            await link.publish("a", b"")
+        await until(answering.writers[0].is_closing)
 
 
 @pytest.mark.parametrize("turns", range(4, 12))

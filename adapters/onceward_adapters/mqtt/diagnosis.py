@@ -1,6 +1,5 @@
 """What the doctor can learn of a broker without publishing anything."""
 
-import ssl
 from collections.abc import Iterator
 from ipaddress import ip_address
 
@@ -16,8 +15,7 @@ async def probe(settings: BrokerSettings, subject: str) -> list[Finding]:
     try:
         async with connect(settings) as connection:
             found.append(Finding("ok", subject, f"{settings.url} accepts the login."))
-            link = connection._socket
-            if isinstance(link, ssl.SSLSocket) and (der := link.getpeercert(binary_form=True)):
+            if der := connection._client.certificate():
                 found += certificate_findings(der, subject, "The broker's certificate")
     except BrokerError as error:
         cause, _, advice = str(error).rpartition(". ")
