@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from onceward import ConfigError
-from tests.passes.household import HOUR_MS, LAMP, LOCK, SET
+from tests.passes.household import HOUR_MS, LOCK, SET
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.anyio
@@ -110,15 +110,16 @@ async def test_the_link_is_built_on_public_url_and_warns_without_one(house):
     assert not await house.findings("gateway's own address")
 
 
-async def test_a_name_that_was_granted_as_another_device_is_refused(house):
+async def test_each_pass_holds_the_device_that_its_name_meant_when_it_was_made(house):
     first = await house.issue(locks=[])
     house.home.rename("light.lamp", "light.old")
     house.home.add("light.lamp")
     targets = house.host.providers["home"]
     await until(lambda: {"light.old", "light.lamp"} <= targets.targets.keys())
-    assert (await house.order(targets=[LAMP])).json()["failure_code"] == "TARGET_REPLACED"
+    second = await house.issue(locks=[])
     await until(lambda: house.press_is_accepted(first))
-    assert [call.entity_id for call in house.home.calls] == ["light.old"]
+    await until(lambda: house.press_is_accepted(second))
+    assert [call.entity_id for call in house.home.calls] == ["light.old", "light.lamp"]
 
 
 async def test_erasing_waits_for_the_code_and_leaves_no_name_on_disk(house):

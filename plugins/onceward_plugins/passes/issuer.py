@@ -51,8 +51,7 @@ class Issuer:
             if host.grants.targets(tx, draft.caller) != {each.identity for each in draft.targets}:
                 raise Refusal(
                     "TARGET_REPLACED",
-                    "One of these names was granted as another device. `onceward targets` shows "
-                    "which, and `onceward targets repin` accepts the new one.",
+                    "One of these names has just come to mean another device. Choose them again.",
                 )
             self._audit(tx, "pass.created", draft, by, starts_at_ms=draft.starts_at_ms)
             return draft, True
