@@ -6,8 +6,7 @@ from contextlib import asynccontextmanager
 from functools import cache
 from pathlib import Path
 
-from jsonschema import Draft202012Validator
-from referencing import Registry, Resource
+from jsonschema_rs import Draft202012Validator, Registry
 
 from onceward_conformance import ReferenceCloud
 from tests.support.shared import Shared, absence
@@ -22,9 +21,7 @@ CONTRACT = "contract/schemas"
 @cache
 def _published():
     documents = [json.loads(path.read_text()) for path in (Shared() / CONTRACT).glob("*/*/*.json")]
-    registry = Registry().with_resources(
-        (each["$id"], Resource.from_contents(each)) for each in documents
-    )
+    registry = Registry([(each["$id"], each) for each in documents])
     return {
         each["$id"].removesuffix(".schema.json"): Draft202012Validator(each, registry=registry)
         for each in documents

@@ -9,3 +9,4 @@ for project in . examples/cover examples/relay "$EXAMPLES"/new-*; do
   uv build --wheel --python .venv/bin/python --out-dir "$EXAMPLES/wheels" "$project"
 done
 uv pip install --python "$EXAMPLES/env" "$EXAMPLES"/wheels/*.whl pytest
+export PEERS="mosquitto ha"

@@ -63,7 +63,8 @@ async def browser():
 
     async with async_playwright() as playwright:
         chromium = await playwright.chromium.launch(
-            executable_path=shutil.which("chromium"),
+            # The whole browser would also draw its own toolbars, at twice the cost.
+            executable_path=shutil.which("chromium-headless-shell"),
             args=["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"],
         )
         browser = Browser(chromium)

@@ -1,2 +1,2 @@
 # The browser. tests/support/browser.py starts it.
-install_peer() { debian chromium fonts-liberation; }
+install_peer() { debian chromium-headless-shell fonts-liberation; }
