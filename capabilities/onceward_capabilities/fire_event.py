@@ -1,6 +1,6 @@
 """`event.fire.v1`: fire one fixed `onceward_*` event, for the owner's own automation to judge.
 
-Every grant pins the event's name and the device that it speaks for, so an automation can rely on
+Every grant sets the event's name and the device that it speaks for, so an automation can rely on
 both.
 """
 
@@ -41,7 +41,7 @@ FIRE = Capability(
     threats=(
         "The holder can set off whatever the owner's automations do on that event, up to a "
         "restart, and chooses its data unless the grant lists it. The name and the device are "
-        "pinned, and Home Assistant's own events cannot be fired."
+        "fixed, and Home Assistant's own events cannot be fired."
     ),
 )
 

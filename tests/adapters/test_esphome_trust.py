@@ -1,4 +1,4 @@
-"""Only the pinned device, over the chosen kind of link, is sent or believed anything."""
+"""Only the known device, over the chosen kind of link, is sent or believed anything."""
 
 import pytest
 from anyio.to_thread import run_sync
@@ -84,7 +84,7 @@ async def test_the_owner_accepts_a_replacement_by_its_mac(tmp_path):
         assert (entry.details["mac"], entry.details["was"]) == (OTHER_MAC, "06:35:69:ab:f6:79")
 
 
-async def test_a_device_without_a_mac_is_not_pinned(tmp_path):
+async def test_a_device_without_a_mac_is_not_known(tmp_path):
     async with Device(mac="") as device, porch(tmp_path, table(device.port), ready=False) as rig:
         await rig.says("porch", "no MAC address")
         assert not await rig.host.history.entries("changes", kinds=["device.pinned"])

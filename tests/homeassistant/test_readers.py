@@ -32,6 +32,16 @@ async def test_the_topology_has_devices_areas_traits_and_cautions(home, tmp_path
     assert gateway.provider.kind == "home-assistant"
 
 
+async def test_an_entity_that_runs_what_the_owner_configured_is_flagged(virtual, tmp_path):
+    flagged = ["switch.wake_on_lan", "switch.telnet", "remote.panasonic_viera", "lock.isy994"]
+    flagged += ["media_player.samsungtv", "button.system_bridge", "cover.template"]
+    plain = ["button.wake_on_lan", "switch.webostv", "light.isy994"]
+    for name in flagged + plain:
+        virtual.add(name, platform=name.partition(".")[2])
+    async with gateway_for(tmp_path, virtual) as gateway:
+        assert [name for name in flagged + plain if gateway.provider.find(name).caution] == flagged
+
+
 async def test_states_give_named_attributes_and_changes_give_no_secret(home, tmp_path):
     name = "device_tracker.pble_phone"
     secrets = {"access_token": "s3", "irk": "s3", "lockCode": "s3", "current_address": "s3"}

@@ -82,6 +82,14 @@ async def test_a_template_that_acts_and_then_lacks_a_right_is_not_called_rejecte
     assert (verdict(receipt), lab.state("input_boolean.door")) == (UNKNOWN, "off")
 
 
+async def test_a_wake_on_lan_switch_runs_the_owners_actions_and_is_flagged(real, lab, connect):
+    lab.call("input_boolean.turn_off", entity_id="input_boolean.door")
+    async with connect(real, "switch.desktop") as gateway:
+        assert "the owner's own actions" in gateway.provider.find("switch.desktop").caution
+        assert verdict(await gateway.power("switch.desktop", False)) == UNKNOWN
+    assert lab.state("input_boolean.door") == "on"
+
+
 async def test_every_standard_action_that_it_has_takes_an_entity(real):
     described = await real.command("get_services")
     offered = [name.split(".") for name in STANDARD_ACTIONS]

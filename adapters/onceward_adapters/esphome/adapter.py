@@ -1,4 +1,4 @@
-"""One ESPHome device. Nothing is sent to it, or taken from it, before it matches its pin."""
+"""One ESPHome device. Nothing is sent to it, or taken from it, before it proves to be the known one."""
 
 import re
 from collections.abc import Iterable
@@ -19,11 +19,11 @@ from onceward import (
 )
 from onceward_adapters.esphome import entities
 from onceward_adapters.esphome.entities import Address, Identity
+from onceward_adapters.esphome.known_device import Badge, KnownDevice
 from onceward_adapters.esphome.link import CONNECT_S, Link, connected
-from onceward_adapters.esphome.pin import Badge, Pin
 from onceward_adapters.esphome.settings import EsphomeSettings
-from onceward_adapters.news import report
 from onceward_adapters.redial import Redial
+from onceward_adapters.state_changes import observe_if_changed
 
 MESSAGES = "device_message"
 
@@ -42,13 +42,13 @@ class EsphomeAdapter(Adapter[EsphomeSettings]):
         super().__init__(host, settings)
         self._applied = settings
         self._redial = Redial(host)
-        self._pin = Pin(host)
+        self._known = KnownDevice(host)
         self._session: Session | None = None
         host.add_reader("device", self._device)
         host.add_control(f"esphome.accept.{host.name}", self._accept)
 
     async def start(self) -> None:
-        await self._pin.load()
+        await self._known.load()
 
     async def reloaded(self) -> None:
         if self._applied != self.settings:
@@ -87,8 +87,10 @@ class EsphomeAdapter(Adapter[EsphomeSettings]):
         async with connected(settings) as (link, info):
             sender = entities.identity(info, encrypted=not settings.plaintext)
             if not re.fullmatch(r"([0-9a-f]{2}:){5,7}[0-9a-f]{2}", sender.mac):
-                raise OncewardError("The device gives no MAC address to pin. Update its firmware.")
-            await self._pin.admit(Badge(sender.name, sender.mac))
+                raise OncewardError(
+                    "The device gives no MAC address to know it by. Update its firmware."
+                )
+            await self._known.admit(Badge(sender.name, sender.mac))
             with anyio.fail_after(CONNECT_S):
                 listed, _ = await link.client.list_entities_services()
             if len(listed) > entities.MAX_ENTITIES:
@@ -109,7 +111,9 @@ class EsphomeAdapter(Adapter[EsphomeSettings]):
 
     def _observe(self, targets: dict[Address, Target], state: api.EntityState) -> None:
         if (target := targets.get(entities.address(state))) and not target.excluded:
-            report(self.host, target.name, entities.observation(state, self.host.clock.now_ms()))
+            observe_if_changed(
+                self.host, target.name, entities.observation(state, self.host.clock.now_ms())
+            )
 
     def _pass_on(self, sender: Identity, call: api.HomeassistantServiceCall) -> None:
         """As plain data: no action is called, and no template is rendered."""
@@ -129,6 +133,6 @@ class EsphomeAdapter(Adapter[EsphomeSettings]):
         return self._session.sender
 
     async def _accept(self, mac: str) -> str:
-        badge = await self._pin.accept(mac)
+        badge = await self._known.accept(mac)
         self._redial.again(f"Connecting to {badge}.")
         return str(badge)

@@ -16,10 +16,7 @@ from onceward_adapters.homeassistant.rest import NoAnswer, NotSent, Reply, Rest
 from onceward_adapters.homeassistant.websocket import WebSocket
 
 _NO_RIGHT = "Home Assistant does not let the token's user do this."
-_IN_PART = "It may have acted in part."
 _UNAUTHORIZED = Outcome.rejected(_NO_RIGHT, "PROVIDER_UNAUTHORIZED")
-_UNAUTHORIZED_IN_PART = Outcome.unknown(f"{_IN_PART} {_NO_RIGHT}")
-UNAUTHORIZED = (_UNAUTHORIZED, _UNAUTHORIZED_IN_PART)
 _NOT_SENT = Outcome.not_sent("Home Assistant could not be reached.")
 _CUT = Outcome.unknown("The connection was lost before Home Assistant answered.")
 _ACCEPTED = Outcome.accepted("Home Assistant accepted the call.")
@@ -68,6 +65,11 @@ def is_unauthorized(answer: wire.Message) -> bool:
     return bool(answer.error.code == "unauthorized" or answer.error.message == "Unauthorized")
 
 
+def lacked_a_right(outcome: Outcome) -> bool:
+    """Whether an effect ended as it did because the token's user may not do it."""
+    return outcome in (_UNAUTHORIZED, _in_part(_UNAUTHORIZED))
+
+
 def _addressed(target: Target, operation: Operation) -> dict[str, Any]:
     if operation.name == PUBLISH:
         return operation.data
@@ -81,14 +83,14 @@ def _judge_reply(reply: Reply, target: Target, operation: Operation) -> Outcome:
             return _ACCEPTED
         return Outcome.unknown("The answer was 200, but not in Home Assistant's form.")
     if reply.status == 401:
-        return _unauthorized_for(target)
+        return _refused(target, _UNAUTHORIZED)
     try:
         message = msgspec.json.decode(reply.body, type=wire.Error).message
     except (ValueError, RecursionError):
         message = ""
     detail = _quote(f"Home Assistant answered {reply.status}", message)
     if reply.status == 400:
-        return _invalid_for(target, detail)
+        return _refused(target, Outcome.rejected(detail))
     return (Outcome.rejected if reply.status in _REFUSED_STATUSES else Outcome.unknown)(detail)
 
 
@@ -96,24 +98,21 @@ def _judge_answer(answer: wire.Message, target: Target) -> Outcome:
     if answer.success:
         return _ACCEPTED
     if is_unauthorized(answer):
-        return _unauthorized_for(target)
+        return _refused(target, _UNAUTHORIZED)
     code = answer.error.code
     detail = _quote(f"Home Assistant answered {code}", answer.error.message)
     if code in ("invalid_format", "service_validation_error"):
-        return _invalid_for(target, detail)
+        return _refused(target, Outcome.rejected(detail))
     return (Outcome.rejected if code in _REFUSED_CODES else Outcome.unknown)(detail)
 
 
-def _invalid_for(target: Target, detail: str) -> Outcome:
-    """An entity that passes a call on gives the same answer when its second step is invalid."""
-    if target.caution:
-        return Outcome.unknown(f"{_IN_PART} {detail}")
-    return Outcome.rejected(detail)
+def _refused(target: Target, rejection: Outcome) -> Outcome:
+    """An entity that passes a call on gives the same answer when only its second step fails."""
+    return _in_part(rejection) if target.caution else rejection
 
 
-def _unauthorized_for(target: Target) -> Outcome:
-    """Likewise when its second step is only for an administrator."""
-    return _UNAUTHORIZED_IN_PART if target.caution else _UNAUTHORIZED
+def _in_part(rejection: Outcome) -> Outcome:
+    return Outcome.unknown(f"It may have acted in part. {rejection.detail}")
 
 
 def _quote(answered: str, message: Any) -> str:

@@ -22,13 +22,6 @@ _ACTION_WORDS = frozenset(
     | {"configuration", "configure", "firmware", "upgrade", "backup", "restart", "reboot"}
     | {"reload", "shutdown", "factory"}
 )
-_CAUTIONS = {
-    "template": "It is a template entity: it runs the owner's own actions, whatever they are.",
-    "universal": "It is a universal player: it runs the owner's own actions, whatever they are.",
-    "switch": "It stands for a switch that the gateway cannot see through it.",
-    "generic_thermostat": "It drives a switch that the gateway cannot see through it.",
-    "generic_hygrostat": "It drives a switch that the gateway cannot see through it.",
-}
 
 
 def why_excluded(traits: Traits | None, members: tuple[str, ...]) -> str | None:
@@ -46,9 +39,3 @@ def why_excluded(traits: Traits | None, members: tuple[str, ...]) -> str | None:
 def is_excluded_action(action: str) -> bool:
     domain, _, name = action.partition(".")
     return domain in _ACTION_DOMAINS or not _ACTION_WORDS.isdisjoint(name.split("_"))
-
-
-def caution_for(traits: Traits, members: tuple[str, ...]) -> str | None:
-    if members and traits.origin not in _CAUTIONS:
-        return f"It is a group: a job reaches all {len(members)} of its members."
-    return _CAUTIONS.get(traits.origin)

@@ -33,16 +33,18 @@ def read_back(slot: wire.Slot, code: str | None) -> ReadBack:
     return "match" if same else "differs"
 
 
-def lock_event(news: wire.Notification) -> dict[str, Any] | None:
+def lock_event(notification: wire.Notification) -> dict[str, Any] | None:
     """None unless it is about access. Of the parameters, only a slot's number is passed on."""
-    if (news.command_class, news.type) != (_NOTIFICATION_CLASS, _ACCESS_CONTROL):
+    if (notification.command_class, notification.type) != (_NOTIFICATION_CLASS, _ACCESS_CONTROL):
         return None
-    known = _EVENTS.get(news.event) if isinstance(news.event, int) else None
+    known = _EVENTS.get(notification.event) if isinstance(notification.event, int) else None
     action, method = known or ("other", "other")
-    slot = news.parameters.get("userId") if isinstance(news.parameters, dict) else None
+    slot = (
+        notification.parameters.get("userId") if isinstance(notification.parameters, dict) else None
+    )
     return {
         "action": action,
         "method": method,
         "slot": slot if type(slot) is int else None,
-        "label": text(news.event_label),
+        "label": text(notification.event_label),
     }

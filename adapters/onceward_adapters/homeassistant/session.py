@@ -66,7 +66,7 @@ class Session:
             outcome = await effects.over_rest(self.rest, target, operation)
         finally:
             self._trying &= not is_trial
-        self.rest_was_refused |= outcome in effects.UNAUTHORIZED
+        self.rest_was_refused |= effects.lacked_a_right(outcome)
         if outcome.stage is Stage.PROVIDER_ACCEPTED:
             self._permitted.add(operation.name)
         return outcome
@@ -107,10 +107,10 @@ class Session:
                 self._mirror.note_entity_change(change)
         self._changed.set()
 
-    def _on_notification(self, news: wire.Notification) -> None:
-        event = locks.lock_event(news)
+    def _on_notification(self, notification: wire.Notification) -> None:
+        event = locks.lock_event(notification)
         registries = self._mirror.registries
-        names = registries.locks.get(str(news.device_id))
+        names = registries.locks.get(str(notification.device_id))
         if event and names:
             lock = {"lock": names[0], "lock_id": registries.rows[names[0]].id}
             self._host.emit("lock_event", {**lock, **event, "at_ms": self._host.clock.now_ms()})

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from onceward import Area, Device, Target, Traits
 from onceward_adapters.homeassistant import wire
-from onceward_adapters.homeassistant.exclusions import caution_for, why_excluded
+from onceward_adapters.homeassistant.cautions import caution_for
+from onceward_adapters.homeassistant.exclusions import why_excluded
 from onceward_adapters.homeassistant.points import points_of
 from onceward_adapters.homeassistant.states import Seen, domain_of, text
 

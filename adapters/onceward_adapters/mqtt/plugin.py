@@ -23,12 +23,12 @@ from onceward import (
 from onceward_adapters.mqtt import diagnosis, topics
 from onceward_adapters.mqtt.connecting import Version, connect
 from onceward_adapters.mqtt.connection import Connection, Message
+from onceward_adapters.mqtt.device_states import DeviceStates
 from onceward_adapters.mqtt.devices import DeviceSettings, Payload
 from onceward_adapters.mqtt.errors import BrokerError, Denied, NotSent, PublishDenied
-from onceward_adapters.mqtt.hearing import Hearing
 from onceward_adapters.mqtt.login import BrokerSettings
-from onceward_adapters.news import report
 from onceward_adapters.redial import Redial
+from onceward_adapters.state_changes import observe_if_changed
 
 onceward_api = 1
 
@@ -76,7 +76,7 @@ class MqttAdapter(Adapter[MqttSettings]):
         self._version = self.settings.version
         devices = self.settings.devices
         self._wirings = {name: device.wiring() for name, device in devices.items()}
-        self._hearing = Hearing(self._wirings)
+        self._states = DeviceStates(self._wirings)
         self.host.set_topology([_SERVICE, *(_target(*each) for each in devices.items())])
 
     async def reloaded(self) -> None:
@@ -112,31 +112,31 @@ class MqttAdapter(Adapter[MqttSettings]):
 
     async def _stay_connected(self) -> None:
         settings = self.settings
-        hearing = self._hearing = Hearing(self._wirings)
+        states = self._states = DeviceStates(self._wirings)
         events = [name for name in self.host.subscriptions if name.startswith(_TOPIC_EVENT)]
         async with connect(settings, client_id=settings.client_id, version=self._version) as link:
             if link.version == "5":
                 # A handshake that is cut looks like an older broker, which would hide denials.
                 self._version = "5"
-            filters = {*hearing.names_by_topic, *(each[len(_TOPIC_EVENT) :] for each in events)}
+            filters = {*states.names_by_topic, *(each[len(_TOPIC_EVENT) :] for each in events)}
             self._unheard = await _subscribe(link, sorted(filters))
             # Retained messages follow at once. Without them, a device that is there is refused.
             with anyio.move_on_after(_RETAINED_S):
-                while any(hearing.silent()):
-                    self._receive(await anext(link), hearing, events)
-            self._report(hearing, self._wirings)
+                while any(states.silent()):
+                    self._receive(await anext(link), states, events)
+            self._report(states, self._wirings)
             try:
                 self._link = link
                 self.host.set_status(True, f"Connected with MQTT {link.version}.")
                 async for message in link:
-                    self._receive(message, hearing, events)
+                    self._receive(message, states, events)
             finally:
                 self._link = None
 
-    def _receive(self, message: Message, hearing: Hearing, events: list[str]) -> None:
-        names = list(hearing.hear(message.topic, message.payload))
+    def _receive(self, message: Message, states: DeviceStates, events: list[str]) -> None:
+        names = list(states.hear(message.topic, message.payload))
         if self._link:
-            self._report(hearing, names)
+            self._report(states, names)
         for event in events:
             if topic_matches_sub(event.removeprefix(_TOPIC_EVENT), message.topic):
                 try:
@@ -146,10 +146,12 @@ class MqttAdapter(Adapter[MqttSettings]):
                 data = {"topic": message.topic, "payload": payload, "retained": message.retained}
                 self.host.emit(event, data)
 
-    def _report(self, hearing: Hearing, names: Iterable[str]) -> None:
-        if hearing is self._hearing:  # Otherwise it listens for the devices of before a reload.
+    def _report(self, states: DeviceStates, names: Iterable[str]) -> None:
+        if states is self._states:  # Otherwise it listens for the devices of before a reload.
             for name in names:
-                report(self.host, name, hearing.observation(name, self.host.clock.now_ms()))
+                observe_if_changed(
+                    self.host, name, states.observation(name, self.host.clock.now_ms())
+                )
 
     def _publication(self, target: Target, operation: Operation) -> Publication:
         wiring = self._wirings.get(target.name)
@@ -206,7 +208,7 @@ class MqttAdapter(Adapter[MqttSettings]):
         for topic in self._unheard:
             detail = f"The subscription to {topic!r} is refused, so nothing is heard there."
             yield Finding("warning", subject, detail, "Check its spelling and the broker's ACL.")
-        for name, signal in self._hearing.silent():
+        for name, signal in self._states.silent():
             detail = f"{signal.topic} has not said {signal.yes!r}, so its jobs are refused."
             advice = "Check that the device is on, and its topic and the broker's ACL."
             yield Finding("warning", f"{subject}/{name}", detail, advice)

@@ -3,7 +3,7 @@
 # configuration: packages/, custom_components/.
 install_peer() {
   python_env ha 3.14 homeassistant==2026.12.2 paho-mqtt==2.1.0 zwave-js-server-python==0.75.0 \
-    aiousbwatcher==1.1.2 serialx==1.15.1 aiohasupervisor==0.11.0
+    aiousbwatcher==1.1.2 serialx==1.15.1 aiohasupervisor==0.11.0 wakeonlan==3.3.0
 }
 
 PYTHON=$LAB_HOME/ha/bin/python

@@ -49,3 +49,10 @@ template:
 switch:
   - {platform: group, name: Pair, unique_id: pair, entities: [switch.relay, switch.plug]}
   - {platform: group, name: Mixed, unique_id: mixed, entities: [switch.relay, switch.shell]}
+  - platform: wake_on_lan
+    name: Desktop
+    mac: "02:00:00:00:00:01"
+    broadcast_address: 127.0.0.1
+    turn_off:
+      - {action: input_boolean.turn_on, target: {entity_id: input_boolean.door}}
+      - {action: notify.lost_phone}

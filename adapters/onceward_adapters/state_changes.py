@@ -3,7 +3,7 @@
 from onceward import AdapterHost, Observation
 
 
-def report(host: AdapterHost, name: str, seen: Observation) -> None:
+def observe_if_changed(host: AdapterHost, name: str, seen: Observation) -> None:
     target = host.provider.find(name)
     last = host.provider.observation(target) if target else None
     if not last or (last.available, last.values) != (seen.available, seen.values):

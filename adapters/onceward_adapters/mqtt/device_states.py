@@ -7,7 +7,7 @@ from onceward import Observation
 from onceward_adapters.mqtt.devices import Signal, Wiring
 
 
-class Hearing:
+class DeviceStates:
     def __init__(self, wirings: Mapping[str, Wiring]) -> None:
         self._wirings = wirings
         self._is_on: dict[str, bool | None] = {}

@@ -13,28 +13,29 @@ class Badge(Struct, frozen=True):
         return f"{self.name} ({self.mac})"
 
 
-class Pin:
+class KnownDevice:
     def __init__(self, host: AdapterHost) -> None:
         self._host = host
+        # This key and the audit kinds are stored, so they keep their older word.
         self._key = f"esphome.pin.{host.name}"
-        self._pinned: Badge | None = None
+        self._known: Badge | None = None
         self._stranger: Badge | None = None
 
     async def load(self) -> None:
-        self._pinned = await self._host.read(lambda tx: tx.recall(self._key, Badge))
+        self._known = await self._host.read(lambda tx: tx.recall(self._key, Badge))
 
     async def admit(self, badge: Badge) -> None:
-        """Raise unless this is the pinned device. The first one is pinned, durably."""
-        if self._pinned is None:
+        """Raise unless this is the known device. The first one is remembered, durably."""
+        if self._known is None:
             await self._store(badge, "device.pinned")
-        if badge == self._pinned:
+        if badge == self._known:
             self._stranger = None
             return
         if badge != self._stranger:
             self._stranger = badge
             self._host.audit_refusal("DEVICE_REPLACED", mac=badge.mac)
         raise OncewardError(
-            f"DEVICE_REPLACED: {badge} answers in place of {self._pinned}, and gets nothing. If "
+            f"DEVICE_REPLACED: {badge} answers in place of {self._known}, and gets nothing. If "
             f"it is the replacement, run `onceward esphome accept {self._host.name} {badge.mac}`."
         )
 
@@ -50,11 +51,11 @@ class Pin:
         return badge
 
     async def _store(self, badge: Badge, kind: str) -> None:
-        was = self._pinned.mac if self._pinned else None
+        was = self._known.mac if self._known else None
 
         def store(tx: Transaction) -> None:
             tx.remember(self._key, badge)
             tx.audit(kind, adapter=self._host.name, mac=badge.mac, was=was)
-            tx.after_commit(lambda: setattr(self, "_pinned", badge))
+            tx.after_commit(lambda: setattr(self, "_known", badge))
 
         await self._host.write(store)
