@@ -1,4 +1,7 @@
-"""An adapter's connection is tried again for ever, and is never ready while it is down."""
+"""The loop that keeps an adapter connected.
+
+It tries again for ever, and the adapter is never ready while its connection is down.
+"""
 
 import random
 from collections.abc import Awaitable, Callable, Iterator
@@ -21,6 +24,8 @@ class LongPause(OncewardError):
 
 
 class Redial:
+    """Connects again after each failure, with a pause that grows."""
+
     def __init__(self, host: AdapterHost) -> None:
         self.failure = ""
         """Why the last connection failed or ended."""
@@ -55,6 +60,7 @@ class Redial:
 
     @contextmanager
     def calling(self) -> Iterator[None]:
+        """Mark a call in flight, which `again` waits for."""
         self._calls += 1
         try:
             yield

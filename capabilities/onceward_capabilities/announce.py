@@ -13,10 +13,13 @@ _CAN_ANNOUNCE = 1
 
 
 class Announcement(Arguments, frozen=True):
+    """The text to speak."""
+
     message: Annotated[str, Meta(max_length=1000, pattern=r"\S")]
 
 
 def check_target(target: Traits) -> None:
+    """Refuse a satellite that cannot announce."""
     # A target that reports no features at all is left to answer for itself.
     if target.features and not target.features & _CAN_ANNOUNCE:
         raise Refusal("CAPABILITY_UNSUPPORTED", "This satellite cannot make announcements.")
@@ -38,16 +41,19 @@ ANNOUNCE = Capability(
 
 
 def as_action(announcement: Announcement, _: Traits) -> Operation:
+    """The Home Assistant action that does it."""
     return Operation(_ACTION, {"message": announcement.message})
 
 
 @hookimpl
 def register_capabilities() -> list[Capability[Announcement]]:
+    """Offer this module's capabilities to the gateway."""
     return [ANNOUNCE]
 
 
 @hookimpl
 def register_bindings() -> list[Binding[Announcement]]:
+    """Say how each adapter carries them out."""
     return [
         Binding(
             capability=ANNOUNCE.id,

@@ -19,6 +19,8 @@ _ADDRESSES = ("device", "device_id", "entity_id", "area_id", "floor_id", "label_
 
 
 class Event(Arguments, frozen=True):
+    """An event's name, the device that it speaks for, and its data."""
+
     # Home Assistant takes event names of up to 64 characters.
     event: Annotated[str, Meta(pattern=r"\Aonceward_[a-z0-9_]{1,55}\Z")]
     device: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_-]{0,63}\Z")]
@@ -26,6 +28,7 @@ class Event(Arguments, frozen=True):
 
 
 def check(event: Event, _: Traits) -> None:
+    """Refuse data that names a target."""
     for key in _ADDRESSES:
         if key in event.data:
             raise Refusal("INVALID_ARGUMENTS", f"An event's data cannot hold {key}.")
@@ -47,17 +50,20 @@ FIRE = Capability(
 
 
 def as_event(event: Event, _: Traits) -> Operation:
+    """The event, with its device in its data."""
     data = {**event.data, "device": event.device}
     return Operation("event.fire", {"event": event.event, "data": data})
 
 
 @hookimpl
 def register_capabilities() -> list[Capability[Event]]:
+    """Offer this module's capabilities to the gateway."""
     return [FIRE]
 
 
 @hookimpl
 def register_bindings() -> list[Binding[Event]]:
+    """Say how each adapter carries them out."""
     return [
         Binding(
             capability=FIRE.id,

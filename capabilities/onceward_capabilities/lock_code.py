@@ -15,11 +15,15 @@ onceward_api = 1
 
 
 class Slot(Arguments, frozen=True):
+    """One code slot."""
+
     # To a Z-Wave lock, slot 0 means every slot.
     code_slot: Annotated[int, Meta(ge=1, le=65_535)]
 
 
 class Code(Slot, frozen=True):
+    """A slot, and the digits to put in it."""
+
     usercode: Annotated[
         str,
         Meta(pattern=r"^[0-9]{4,10}\Z", description="4 to 10 of the digits 0-9, in quotes"),
@@ -27,6 +31,7 @@ class Code(Slot, frozen=True):
 
 
 def check_target(target: Traits) -> None:
+    """Refuse a lock that is not Z-Wave JS's."""
     if target.origin != "zwave_js":
         raise Refusal("CAPABILITY_DENIED", "This lock does not belong to Z-Wave JS.")
 
@@ -74,11 +79,13 @@ def _binding(capability: Capability[Any], action: str) -> Binding[Any]:
 
 @hookimpl
 def register_capabilities() -> list[Capability[Any]]:
+    """Offer this module's capabilities to the gateway."""
     return [SET_CODE, CLEAR_CODE]
 
 
 @hookimpl
 def register_bindings() -> list[Binding[Any]]:
+    """Say how each adapter carries them out."""
     return [
         _binding(SET_CODE, "zwave_js.set_lock_usercode"),
         _binding(CLEAR_CODE, "zwave_js.clear_lock_usercode"),

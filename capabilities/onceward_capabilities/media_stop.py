@@ -1,4 +1,7 @@
-"""`media.stop.v1`: stop what one media player is playing. It never starts anything."""
+"""`media.stop.v1`: stop what one media player is playing.
+
+It never starts anything.
+"""
 
 from onceward import Arguments, Binding, Capability, Operation, Refusal, Step, Traits, hookimpl
 
@@ -9,10 +12,11 @@ _CAN_STOP = 4096
 
 
 class Stop(Arguments, frozen=True):
-    pass
+    """It takes no arguments."""
 
 
 def check_target(target: Traits) -> None:
+    """Refuse a player that cannot stop."""
     # A target that reports no features at all is left to answer for itself.
     if target.features and not target.features & _CAN_STOP:
         raise Refusal("CAPABILITY_UNSUPPORTED", "This media player cannot be stopped.")
@@ -34,11 +38,13 @@ STOP = Capability(
 
 @hookimpl
 def register_capabilities() -> list[Capability[Stop]]:
+    """Offer this module's capabilities to the gateway."""
     return [STOP]
 
 
 @hookimpl
 def register_bindings() -> list[Binding[Stop]]:
+    """Say how each adapter carries them out."""
     return [
         Binding(
             capability=STOP.id,

@@ -1,4 +1,7 @@
-"""`mqtt.publish.v1`: publish one listed message. It is never a way around the gateway."""
+"""`mqtt.publish.v1`: publish one listed message.
+
+It is never a way around the gateway.
+"""
 
 import re
 from typing import Annotated, Literal
@@ -20,6 +23,8 @@ _EXCLUDED = {
 
 
 class Message(Arguments, frozen=True):
+    """One message, and how to publish it."""
+
     topic: Annotated[str, Meta(min_length=1, max_length=512)]
     payload: Annotated[str, Meta(max_length=8192)] = ""
     qos: Literal[0, 1, 2] = 0
@@ -27,6 +32,7 @@ class Message(Arguments, frozen=True):
 
 
 def check(message: Message, _: Traits) -> None:
+    """Refuse a wildcard, and a topic that configures something."""
     topic = message.topic
     if topic.startswith("$") or {"+", "#"} & set(topic) or not topic.isprintable():
         raise Refusal(
@@ -68,16 +74,19 @@ PUBLISH = Capability(
 
 
 def as_publish(message: Message, _: Traits) -> Operation:
+    """The operation that both adapters take."""
     return Operation("mqtt.publish", msgspec.structs.asdict(message))
 
 
 @hookimpl
 def register_capabilities() -> list[Capability[Message]]:
+    """Offer this module's capabilities to the gateway."""
     return [PUBLISH]
 
 
 @hookimpl
 def register_bindings() -> list[Binding[Message]]:
+    """Say how each adapter carries them out."""
     return [
         Binding(
             capability=PUBLISH.id,

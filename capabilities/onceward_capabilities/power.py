@@ -18,10 +18,13 @@ KINDS = ("fan", "light", "switch")
 
 
 class Power(Arguments, frozen=True):
+    """On if `value` is true."""
+
     value: bool
 
 
 def check_target(target: Traits) -> None:
+    """Refuse a switch that may restart or reset a device."""
     if target.category in ("config", "diagnostic"):
         raise Refusal(
             "TARGET_EXCLUDED",
@@ -50,20 +53,24 @@ POWER = Capability(
 
 
 def as_action(power: Power, target: Traits) -> Operation:
+    """The Home Assistant action that does it."""
     return Operation(f"{target.kind}.turn_{'on' if power.value else 'off'}")
 
 
 def as_command(power: Power, _: Traits) -> Operation:
+    """The operation that ESPHome and MQTT take."""
     return Operation("power.set", {"on": power.value})
 
 
 @hookimpl
 def register_capabilities() -> list[Capability[Power]]:
+    """Offer this module's capabilities to the gateway."""
     return [POWER]
 
 
 @hookimpl
 def register_bindings() -> list[Binding[Power]]:
+    """Say how each adapter carries them out."""
     actions = (
         "fan.turn_on",
         "fan.turn_off",

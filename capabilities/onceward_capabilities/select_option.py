@@ -14,10 +14,13 @@ _DEFAULT_ASSISTANT = "preferred"
 
 
 class Choice(Arguments, frozen=True):
+    """The option to choose."""
+
     option: Annotated[str, Meta(min_length=1, max_length=255)]
 
 
 def check_target(target: Traits) -> None:
+    """Refuse a select that configures a device."""
     chooses_assistant = target.category == "config" and _DEFAULT_ASSISTANT in target.options
     if target.category in ("config", "diagnostic") and not chooses_assistant:
         raise Refusal(
@@ -26,6 +29,7 @@ def check_target(target: Traits) -> None:
 
 
 def check(choice: Choice, target: Traits) -> None:
+    """Refuse an option that is not offered now."""
     if choice.option not in target.options:
         raise Refusal("INVALID_ARGUMENTS", "The select does not offer this option.")
 
@@ -47,16 +51,19 @@ SELECT = Capability(
 
 
 def as_action(choice: Choice, _: Traits) -> Operation:
+    """The Home Assistant action that does it."""
     return Operation(_ACTION, {"option": choice.option})
 
 
 @hookimpl
 def register_capabilities() -> list[Capability[Choice]]:
+    """Offer this module's capabilities to the gateway."""
     return [SELECT]
 
 
 @hookimpl
 def register_bindings() -> list[Binding[Choice]]:
+    """Say how each adapter carries them out."""
     return [
         Binding(
             capability=SELECT.id,

@@ -1,4 +1,7 @@
-"""`target.watch.v1`: see one target's state, such as a sensor's. It takes no job."""
+"""`target.watch.v1`: see one target's state, such as a sensor's.
+
+It takes no job.
+"""
 
 from onceward import Arguments, Capability, hookimpl
 
@@ -25,4 +28,5 @@ WATCH = Capability(
 
 @hookimpl
 def register_capabilities() -> list[Capability[Nothing]]:
+    """Offer this module's capabilities to the gateway."""
     return [WATCH]

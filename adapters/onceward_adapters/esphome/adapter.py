@@ -1,4 +1,7 @@
-"""One ESPHome device. Nothing is sent to it, or taken from it, before it proves to be the known one."""
+"""The adapter for one ESPHome device.
+
+Nothing is sent to a device, or taken from it, unless it is the known one.
+"""
 
 import re
 from collections.abc import Iterable
@@ -29,12 +32,16 @@ MESSAGES = "device_message"
 
 
 class Session(msgspec.Struct, frozen=True):
+    """A live connection, and where its entities are."""
+
     link: Link
     sender: Identity
     addresses: dict[str, Address]
 
 
 class EsphomeAdapter(Adapter[EsphomeSettings]):
+    """Switches and observes one device over its native API."""
+
     settings_type = EsphomeSettings
     reloadable = EsphomeSettings.__struct_fields__
 
@@ -88,7 +95,7 @@ class EsphomeAdapter(Adapter[EsphomeSettings]):
             sender = entities.identity(info, encrypted=not settings.plaintext)
             if not re.fullmatch(r"([0-9a-f]{2}:){5,7}[0-9a-f]{2}", sender.mac):
                 raise OncewardError(
-                    "The device gives no MAC address to know it by. Update its firmware."
+                    "The device gives no MAC address to go by. Update its firmware."
                 )
             await self._known.admit(Badge(sender.name, sender.mac))
             with anyio.fail_after(CONNECT_S):

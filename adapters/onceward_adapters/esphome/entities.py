@@ -1,4 +1,7 @@
-"""A device's own words, in neutral terms. A name that could mean two entities takes no job."""
+"""A device's entities and states, as targets and observations.
+
+A name that could mean two entities takes no job.
+"""
 
 import math
 import re
@@ -47,6 +50,7 @@ class Address(Struct, frozen=True):
 
 
 def identity(info: api.DeviceInfo, encrypted: bool) -> Identity:
+    """Who the device says that it is."""
     return Identity(
         name=_shown(info.name),
         mac=_shown(info.mac_address).lower(),
@@ -57,10 +61,12 @@ def identity(info: api.DeviceInfo, encrypted: bool) -> Identity:
 
 
 def address(of: api.EntityInfo | api.EntityState) -> Address:
+    """Where an entity, or the entity of a state, is on this connection."""
     return Address(_KINDS.get(type(of), ""), of.device_id, of.key)
 
 
 def targets(info: api.DeviceInfo, listed: list[api.EntityInfo]) -> dict[Address, Target]:
+    """A target for each listed entity of a supported kind."""
     known = [each for each in listed if type(each) in _KINDS]
     parts = {each.device_id: _slug(each.name) for each in info.devices}
     names = [_name(each, parts) for each in known]
@@ -73,6 +79,7 @@ def targets(info: api.DeviceInfo, listed: list[api.EntityInfo]) -> dict[Address,
 
 
 def observation(state: api.EntityState, now_ms: int) -> Observation:
+    """A state in neutral terms. A missing or infinite value is left out."""
     value = getattr(state, "state", math.nan)
     if getattr(state, "missing_state", False) or not math.isfinite(value):
         return Observation(available=True, observed_at_ms=now_ms)

@@ -1,4 +1,7 @@
-"""An address means the device that first answered there, until the owner accepts another."""
+"""The device that an ESPHome adapter remembers, by name and MAC.
+
+An address means the device that first answered there, until the owner accepts another.
+"""
 
 from msgspec import Struct
 
@@ -6,6 +9,8 @@ from onceward import AdapterHost, OncewardError, Refusal, Transaction
 
 
 class Badge(Struct, frozen=True):
+    """The name and MAC by which a device is recognised."""
+
     name: str
     mac: str
 
@@ -14,6 +19,8 @@ class Badge(Struct, frozen=True):
 
 
 class KnownDevice:
+    """The device that the adapter stands for, and any stranger that answers in its place."""
+
     def __init__(self, host: AdapterHost) -> None:
         self._host = host
         # This key and the audit kinds are stored, so they keep their older word.
@@ -22,6 +29,7 @@ class KnownDevice:
         self._stranger: Badge | None = None
 
     async def load(self) -> None:
+        """Recall the known device from the data folder."""
         self._known = await self._host.read(lambda tx: tx.recall(self._key, Badge))
 
     async def admit(self, badge: Badge) -> None:

@@ -1,4 +1,7 @@
-"""One connection to one device. It is never reused, and never falls back to plaintext."""
+"""One connection to one device.
+
+It is never reused, and never falls back to plaintext.
+"""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -32,6 +35,8 @@ _EXPLANATIONS: dict[type[Exception], str] = {
 
 
 class Link:
+    """A client for one connection. `ended` is set when it can no longer be used."""
+
     def __init__(self, settings: EsphomeSettings) -> None:
         self.client = APIClient(
             settings.host,

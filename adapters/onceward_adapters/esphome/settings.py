@@ -1,4 +1,7 @@
-"""An ESPHome table chooses encryption or plaintext outright. Neither stands in for the other."""
+"""The settings of an ESPHome adapter.
+
+They choose encryption or plaintext outright. Neither stands in for the other.
+"""
 
 import base64
 from typing import Annotated
@@ -11,6 +14,8 @@ _KEY = "Save the firmware's api.encryption.key in a file: 44 characters of base6
 
 
 class EsphomeSettings(Settings, frozen=True, kw_only=True):
+    """The table of an `esphome` adapter."""
+
     host: Annotated[
         str,
         Meta(

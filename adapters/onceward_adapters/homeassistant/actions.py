@@ -1,4 +1,7 @@
-"""Which actions take an entity as their target. One that is not known to is never called."""
+"""Which actions take an entity as their target.
+
+One that is not known to is never called.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -61,6 +64,7 @@ class EntityAction(Struct, frozen=True):
     """Its fields that name something else, or hold something to run."""
 
     def applies_to(self, traits: Traits) -> bool:
+        """Whether the action takes an entity of this domain and integration."""
         return not self.takes or any(
             (not domains or traits.kind in domains) and integration in (None, traits.origin)
             for domains, integration in self.takes
@@ -79,6 +83,7 @@ STANDARD_ACTIONS: Mapping[str, EntityAction] = {
 
 
 def entity_actions(described: Mapping[str, Mapping[str, msgspec.Raw]]) -> dict[str, EntityAction]:
+    """The standard actions, and the described ones that take an entity."""
     found = dict(STANDARD_ACTIONS)
     for domain, actions in described.items():
         for name, raw in actions.items():

@@ -38,6 +38,7 @@ class _Fire(Struct, forbid_unknown_fields=True):
 def check(
     target: Target, operation: Operation, actions: Mapping[str, EntityAction], discovery_prefix: str
 ) -> None:
+    """Raise `Refusal` if the operation could reach beyond its target."""
     if target.name == MQTT.name:
         _check_publish(operation, discovery_prefix)
     elif target.name == EVENTS.name:

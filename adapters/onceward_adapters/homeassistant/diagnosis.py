@@ -1,4 +1,7 @@
-"""What the owner should know of a connection that is up. Nothing here risks a ban."""
+"""What the owner should know of a connection that is up.
+
+Nothing here risks a ban.
+"""
 
 import anyio
 
@@ -12,6 +15,7 @@ _PROXY_ADVICE = "A proxy must pass on all of /api, with the Authorization header
 
 
 async def findings(name: str, session: Session, *, probe: bool) -> list[Finding]:
+    """The token's rights and, with `probe`, whether the REST API answers."""
     found = [_rights(name, session)]
     if session.actions is STANDARD_ACTIONS:
         detail = "Home Assistant could not list its actions, so only the standard ones are called."

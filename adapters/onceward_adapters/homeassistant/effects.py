@@ -28,6 +28,7 @@ _NUMBERS = re.compile(r"\b(0x)?(?=[a-f]*\d)[0-9a-f]{4,}\b", re.IGNORECASE)
 
 
 async def over_rest(rest: Rest, target: Target, operation: Operation) -> Outcome:
+    """Send an operation once over REST, and judge the reply."""
     if operation.name == FIRE:
         path, data = f"/events/{operation.data['event']}", operation.data.get("data", {})
     else:
@@ -41,6 +42,7 @@ async def over_rest(rest: Rest, target: Target, operation: Operation) -> Outcome
 
 
 async def over_websocket(socket: WebSocket, target: Target, operation: Operation) -> Outcome:
+    """Send an operation once over the WebSocket, and judge the answer."""
     if not socket.is_open:
         return _NOT_SENT
     if operation.name == FIRE:
@@ -56,6 +58,7 @@ async def over_websocket(socket: WebSocket, target: Target, operation: Operation
 
 
 def call_command(action: str, data: dict[str, Any]) -> dict[str, Any]:
+    """The WebSocket command that calls an action."""
     domain, _, service = action.partition(".")
     return {"type": "call_service", "domain": domain, "service": service, "service_data": data}
 

@@ -1,4 +1,7 @@
-"""What is excluded for good, also in disguise. No setting and no plugin adds an exception."""
+"""What is excluded for good, also in disguise.
+
+No setting and no plugin adds an exception.
+"""
 
 from onceward import Traits
 
@@ -25,6 +28,7 @@ _ACTION_WORDS = frozenset(
 
 
 def why_excluded(traits: Traits | None, members: tuple[str, ...]) -> str | None:
+    """Why an entity never takes a job, if so. No traits means that it is unknown."""
     if traits is None or (traits.origin == "group" and not members):
         return "it stands for other entities, and which ones is not known."
     if reason := _PLATFORMS.get(traits.origin) or _DOMAINS.get(traits.kind):
@@ -37,5 +41,6 @@ def why_excluded(traits: Traits | None, members: tuple[str, ...]) -> str | None:
 
 
 def is_excluded_action(action: str) -> bool:
+    """Whether an action is excluded, by its domain or a word in its name."""
     domain, _, name = action.partition(".")
     return domain in _ACTION_DOMAINS or not _ACTION_WORDS.isdisjoint(name.split("_"))

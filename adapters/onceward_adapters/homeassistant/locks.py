@@ -1,4 +1,7 @@
-"""What plugins may learn of a Z-Wave lock: which slot, and how it compares. Never a code."""
+"""What plugins may learn of a Z-Wave lock: which slot, and how it compares.
+
+Never a code.
+"""
 
 import hmac
 from typing import Any, Literal
@@ -24,6 +27,7 @@ _EVENTS = {
 
 
 def read_back(slot: wire.Slot, code: str | None) -> ReadBack:
+    """How a slot compares with `code`."""
     if slot.in_use is False:
         return "empty"
     stored = slot.usercode

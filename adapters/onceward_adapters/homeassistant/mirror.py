@@ -20,6 +20,8 @@ _IDENTITY_FIELDS = frozenset({"entity_id", "platform", "entity_category", "disab
 
 
 class Mirror:
+    """The targets and states of a home, kept across connections."""
+
     def __init__(self, host: AdapterHost) -> None:
         self.registries = Registries()
         self.targets: dict[str, Target] = {}
@@ -41,10 +43,12 @@ class Mirror:
         return True
 
     def load_states(self, states: Iterable[wire.State]) -> None:
+        """Replace every state with a fresh reading."""
         now_ms = self._host.clock.now_ms()
         self.states = {state.entity_id: keep(state, now_ms) for state in states}
 
     def note_entity_change(self, change: wire.EntityChange) -> None:
+        """Unsettle the names that a registry change may give another meaning."""
         if change.action != "update" or not _IDENTITY_FIELDS.isdisjoint(change.changes):
             self._changing.update((change.entity_id, change.old_entity_id or change.entity_id))
 
@@ -75,6 +79,7 @@ class Mirror:
         self._changing = set()
 
     def publish(self, registries: Registries) -> None:
+        """Build the targets from these registries, and tell the gateway."""
         earlier = {target.id or name: target for name, target in self.targets.items()}
         ids = {name: row.id for name, row in registries.rows.items() if not row.disabled_by}
         self.registries = registries
@@ -103,6 +108,7 @@ class Mirror:
         }
 
     def observation(self, target: Target) -> Observation:
+        """What is known of a target now."""
         seen = self.states.get(target.name)
         if seen is None:
             return Observation(available=False, observed_at_ms=self._host.clock.now_ms())

@@ -1,4 +1,7 @@
-"""The adapter `homeassistant`. It is ready only while its picture of the home is whole and live."""
+"""The adapter `homeassistant`.
+
+It is ready only while its picture of the home is whole and live.
+"""
 
 from collections.abc import Iterable
 from contextlib import aclosing
@@ -20,6 +23,8 @@ onceward_api = 1
 
 
 class HomeAssistant(Adapter[HomeAssistantSettings]):
+    """Offers the entities of one Home Assistant as targets."""
+
     kind = "home-assistant"
     settings_type = HomeAssistantSettings
     reloadable = ("token_file", "ca_file", "transport", "max_message_mb", "discovery_prefix")
@@ -94,4 +99,5 @@ class HomeAssistant(Adapter[HomeAssistantSettings]):
 
 @hookimpl
 def register_adapter() -> type[HomeAssistant]:
+    """Offer the adapter to the gateway."""
     return HomeAssistant

@@ -1,4 +1,7 @@
-"""From a state to typed points. A value that does not fit its point's type is left out."""
+"""From a state to typed points.
+
+A value that does not fit its point's type is left out.
+"""
 
 import math
 
@@ -70,6 +73,7 @@ def points_of(
 
 
 def observation_of(points: tuple[Point, ...], seen: Seen) -> Observation:
+    """The values that a state gives for these points."""
     if not seen.available:
         return Observation(available=False, observed_at_ms=seen.updated_at_ms)
     state = None if seen.state == "unknown" else seen.state

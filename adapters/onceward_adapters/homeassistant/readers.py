@@ -23,6 +23,7 @@ Code = Annotated[str, Meta(max_length=256)]
 
 
 def admin_required(what: str) -> Refusal:
+    """The refusal of something that needs an administrator's token."""
     return Refusal(
         "PROVIDER_ADMIN_REQUIRED",
         f"Home Assistant keeps {what} for administrators. Give the gateway an administrator's "
@@ -31,6 +32,7 @@ def admin_required(what: str) -> Refusal:
 
 
 def disconnected() -> Refusal:
+    """The refusal while there is no connection."""
     return Refusal("PROVIDER_UNAVAILABLE", "Home Assistant is not connected.")
 
 
@@ -42,6 +44,8 @@ def _rest_refused() -> Refusal:
 
 
 class Readers:
+    """Registers each of its public methods as a reader of the same name."""
+
     def __init__(self, host: AdapterHost, mirror: Mirror, session: Callable[[], Session]) -> None:
         self._host = host
         self._mirror = mirror

@@ -33,6 +33,8 @@ _decode_change = msgspec.json.Decoder(wire.StateChange).decode
 
 
 class Session:
+    """One connection to Home Assistant, over both transports."""
+
     def __init__(
         self, host: AdapterHost, mirror: Mirror, socket: WebSocket, rest: Rest, transport: str
     ) -> None:
@@ -54,6 +56,7 @@ class Session:
         self._changed = anyio.Event()
 
     async def invoke(self, target: Target, operation: Operation) -> Outcome:
+        """Send an operation once, on the transport that risks no ban."""
         if not self._mirror.is_settled(target):
             detail = f"{target.name} is being changed in Home Assistant."
             return Outcome.not_sent(detail, "TARGET_REPLACED")
@@ -72,6 +75,7 @@ class Session:
         return outcome
 
     async def load(self) -> None:
+        """Subscribe, then read the whole home."""
         await self._try({"type": "supported_features", "features": {"coalesce_messages": 1}})
         await self._wait_until_running()
         self.is_admin = (await self._get("auth/current_user", wire.User)).is_admin
@@ -85,6 +89,7 @@ class Session:
         await self._refresh()
 
     async def follow(self) -> NoReturn:
+        """Read the registries again whenever they change."""
         while True:
             await self._changed.wait()
             started = time.process_time()
@@ -93,6 +98,7 @@ class Session:
             await anyio.sleep(min(5, max(_MIN_PAUSE_S, 4 * (time.process_time() - started))))
 
     def on_event(self, event: wire.Event) -> None:
+        """Take in one event, in the order of arrival."""
         kind = event.event_type
         if kind == "state_changed":
             if not self._mirror.apply(_decode_change(event.data)):

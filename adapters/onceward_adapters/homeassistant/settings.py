@@ -1,4 +1,7 @@
-"""The adapter's table. A mistake in it is found offline, before a token is sent anywhere."""
+"""The adapter's table.
+
+A mistake in it is found offline, before a token is sent anywhere.
+"""
 
 import re
 import ssl
@@ -16,6 +19,8 @@ _HOST = re.compile(r"(\w[\w.-]*|\[[0-9a-fA-F:.]+\])(:\d+)?")
 
 
 class HomeAssistantSettings(Settings, frozen=True, kw_only=True):
+    """The table of a `homeassistant` adapter."""
+
     url: Annotated[str, Meta(max_length=2048, description=_URL_ADVICE)]
     token_file: Annotated[SecretFile, Meta(description=TOKEN_ADVICE)]
     ca_file: Path | None = None
@@ -36,9 +41,11 @@ class HomeAssistantSettings(Settings, frozen=True, kw_only=True):
 
     @property
     def api(self) -> str:
+        """The URL of the API's root."""
         return api_url(self.url)
 
     def tls(self) -> ssl.SSLContext | None:
+        """A verifying context for https, or None for http."""
         return client_tls(self.ca_file) if self.api.startswith("https:") else None
 
 

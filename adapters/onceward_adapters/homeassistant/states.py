@@ -1,4 +1,7 @@
-"""What is kept of an entity's state. A secret is dropped here, as it arrives."""
+"""What is kept of an entity's state.
+
+A secret is dropped here, as it arrives.
+"""
 
 import re
 from datetime import datetime
@@ -24,6 +27,8 @@ _KEY_DIGITS = re.compile(r"(?<=Private BLE Device) [0-9a-f]{6}", re.IGNORECASE)
 
 
 class Seen(Struct, frozen=True, gc=False):
+    """An entity's last state, without its secrets."""
+
     state: str | None
     """Home Assistant's word, `unavailable` and `unknown` included. None if it may be secret."""
     available: bool
@@ -35,6 +40,7 @@ class Seen(Struct, frozen=True, gc=False):
 
 
 def keep(state: wire.State, now_ms: int) -> Seen:
+    """The part of a state that is safe to hold."""
     given = state.attributes
     is_secret = domain_of(state.entity_id) in SECRET_DOMAINS
     return Seen(
@@ -54,6 +60,7 @@ def keep(state: wire.State, now_ms: int) -> Seen:
 
 
 def domain_of(entity_id: str) -> str:
+    """The `light` of `light.lamp`."""
     return entity_id.partition(".")[0]
 
 

@@ -1,4 +1,7 @@
-"""One authenticated WebSocket. Events and answers are handled in the order that they were sent."""
+"""One authenticated WebSocket.
+
+Events and answers are handled in the order that they were sent.
+"""
 
 import asyncio
 import logging
@@ -51,6 +54,8 @@ class _Direct(connect):
 
 
 class WebSocket:
+    """Commands and events on one connection. `listen` must be running."""
+
     def __init__(self, connection: ClientConnection, limit_mb: int) -> None:
         self._connection = connection
         self._limit_mb = limit_mb
@@ -60,6 +65,7 @@ class WebSocket:
 
     @property
     def is_open(self) -> bool:
+        """Whether a command could be written now."""
         return self._listening and self._connection.state is State.OPEN
 
     async def ask(
@@ -104,6 +110,7 @@ class WebSocket:
                 deliver(None)
 
     async def sign_in(self, settings: HomeAssistantSettings) -> None:
+        """Present the token, or raise why it was not taken."""
         await self._expect("auth_required")
         token = {"type": "auth", "access_token": settings.token_file.text}
         await self._connection.send(msgspec.json.encode(token), text=True)
@@ -136,6 +143,7 @@ class WebSocket:
 
 
 def unreadable(error: Exception) -> LinkError:
+    """The error for a message that cannot be decoded. It quotes none of it."""
     return LinkError(
         f"Home Assistant sent something unreadable ({type(error).__name__}). Check that `url` is "
         "its address and that it is up to date."
@@ -146,6 +154,7 @@ def unreadable(error: Exception) -> LinkError:
 async def open_websocket(
     settings: HomeAssistantSettings, tls: ssl.SSLContext | None
 ) -> AsyncIterator[WebSocket]:
+    """Connect and sign in, or raise the cause in the owner's words."""
     try:
         connection = await _Direct(
             f"ws{settings.api.removeprefix('http')}/websocket",

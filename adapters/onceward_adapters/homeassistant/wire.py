@@ -13,16 +13,22 @@ ENTITY_ID = r"[a-z0-9_]{1,64}\.[a-z0-9_]{1,255}"
 
 
 class Error(Struct, frozen=True):
+    """Why a command failed."""
+
     code: Any = ""
     message: Any = ""
 
 
 class Event(Struct, frozen=True):
+    """An event, with its data still undecoded."""
+
     event_type: str = ""
     data: Raw = Raw(b"{}")
 
 
 class Message(Struct, frozen=True):
+    """Any message on the WebSocket."""
+
     type: str
     id: int | None = None
     success: bool | None = None
@@ -32,20 +38,28 @@ class Message(Struct, frozen=True):
 
 
 class Units(Struct, frozen=True):
+    """The household's units."""
+
     temperature: str | None = None
 
 
 class Config(Struct, frozen=True):
+    """The answer to `get_config`."""
+
     state: str = "RUNNING"
     version: str = ""
     unit_system: Units = field(default_factory=Units)
 
 
 class User(Struct, frozen=True):
+    """The token's user."""
+
     is_admin: bool = False
 
 
 class State(Struct, frozen=True):
+    """One entity's state."""
+
     entity_id: str
     state: str
     attributes: dict[str, Any] = {}
@@ -54,19 +68,27 @@ class State(Struct, frozen=True):
 
 
 class StateChange(Struct, frozen=True):
+    """The data of `state_changed`."""
+
     entity_id: str
     new_state: State | None = None
 
 
 class Wrapped(Struct, frozen=True):
+    """The switch that an entity shows as another type."""
+
     entity_id: Any = None
 
 
 class EntityOptions(Struct, frozen=True):
+    """An entity's options in the registry."""
+
     switch_as_x: Wrapped | None = None
 
 
 class EntityRow(Struct, frozen=True):
+    """A row of the entity registry."""
+
     id: str
     entity_id: str
     platform: str = ""
@@ -81,6 +103,8 @@ class EntityRow(Struct, frozen=True):
 
 
 class DeviceRow(Struct, frozen=True):
+    """A row of the device registry."""
+
     id: str
     area_id: str | None = None
     name: Any = None
@@ -93,11 +117,15 @@ class DeviceRow(Struct, frozen=True):
 
 
 class AreaRow(Struct, frozen=True):
+    """A row of the area registry."""
+
     area_id: str
     name: Any = None
 
 
 class EntityChange(Struct, frozen=True):
+    """The data of `entity_registry_updated`."""
+
     entity_id: str
     action: str = ""
     old_entity_id: str | None = None
@@ -112,6 +140,8 @@ class Field(Struct, frozen=True):
 
 
 class Description(Struct, frozen=True):
+    """How Home Assistant describes an action."""
+
     target: dict[str, Any] | None = None
     fields: dict[str, Field | None] = {}
 
@@ -128,13 +158,19 @@ class Notification(Struct, frozen=True):
 
 
 class Slot(Struct, frozen=True):
+    """One code slot of a lock."""
+
     usercode: Any = None
     in_use: bool | None = None
 
 
 class Slots(Struct, frozen=True):
+    """The slots of each lock that was asked."""
+
     response: dict[str, dict[int, Slot]]
 
 
 class Script(Struct, frozen=True):
+    """The answer to `script/config`."""
+
     config: dict[str, Any]

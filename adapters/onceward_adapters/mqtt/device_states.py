@@ -1,4 +1,7 @@
-"""What one connection has heard of the declared devices. It never guesses from a command."""
+"""The states of the declared devices, as one connection has heard them.
+
+A state is never guessed from a command.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -8,6 +11,8 @@ from onceward_adapters.mqtt.devices import Signal, Wiring
 
 
 class DeviceStates:
+    """Whether each device is on, and whether it is there."""
+
     def __init__(self, wirings: Mapping[str, Wiring]) -> None:
         self._wirings = wirings
         self._is_on: dict[str, bool | None] = {}
@@ -40,6 +45,7 @@ class DeviceStates:
                     yield name, signal
 
     def observation(self, name: str, now_ms: int) -> Observation:
+        """What has been heard of one device."""
         available = all(
             not signal.required if (alive := self._alive.get(signal)) is None else alive
             for signal in self._wirings[name].availability

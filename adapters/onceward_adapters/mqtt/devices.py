@@ -35,6 +35,8 @@ class Signal(Struct, frozen=True):
 
 
 class Wiring(Struct, frozen=True, kw_only=True):
+    """The topics and payloads by which a device is commanded and heard."""
+
     command_topic: str = ""
     payload_on: str = "ON"
     payload_off: str = "OFF"
@@ -45,10 +47,13 @@ class Wiring(Struct, frozen=True, kw_only=True):
 
     @property
     def topics(self) -> set[str]:
+        """Every exact topic that it uses."""
         return {self.command_topic, *(each.topic for each in (*self.state, *self.availability))}
 
 
 class DeviceSettings(Settings, frozen=True, kw_only=True):
+    """The table of one declared device."""
+
     kind: Annotated[
         Literal["switch", "light", "fan"], Meta(description="Choose switch, light or fan.")
     ] = "switch"

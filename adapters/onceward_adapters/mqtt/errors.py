@@ -1,4 +1,7 @@
-"""A failure says what is known of the message: it never left, it was refused, or neither."""
+"""The errors of a broker connection.
+
+Each says what is known of the message: it never left, it was refused, or neither.
+"""
 
 from onceward import OncewardError
 

@@ -1,4 +1,7 @@
-"""Where a broker is and how to log in. TLS always verifies, and no secret rides in the URL."""
+"""Where a broker is and how to log in.
+
+TLS always verifies, and no secret rides in the URL.
+"""
 
 import ssl
 from collections.abc import Hashable
@@ -58,6 +61,7 @@ def address(url: str) -> tuple[str, int, bool]:
 
 
 def tls_context(settings: BrokerSettings) -> ssl.SSLContext | None:
+    """A verifying context for mqtts, or None for mqtt."""
     if not address(settings.url)[2]:
         return None
     return client_tls(settings.ca_file, settings.client_cert_file, settings.client_key_file)

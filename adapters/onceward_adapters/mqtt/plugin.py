@@ -1,4 +1,7 @@
-"""Declared devices on one broker. A command is written once, and only the broker can accept it."""
+"""The adapter `mqtt`, for declared devices on one broker.
+
+A command is written once, and only the broker can accept it.
+"""
 
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Annotated, Literal
@@ -48,12 +51,16 @@ Name = Annotated[
 
 
 class MqttSettings(BrokerSettings, frozen=True, kw_only=True):
+    """The table of an `mqtt` adapter."""
+
     client_id: Annotated[str, Meta(max_length=128)] = ""
     version: Annotated[Version, Meta(description='Choose "best", "5" or "3.1.1".')] = "best"
     devices: Annotated[dict[Name, DeviceSettings], Meta(max_length=MAX_DEVICES)] = {}
 
 
 class Publication(Struct, frozen=True, forbid_unknown_fields=True):
+    """One message to publish."""
+
     topic: str
     payload: Payload = ""
     qos: Literal[0, 1, 2] = 0
@@ -61,6 +68,8 @@ class Publication(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class MqttAdapter(Adapter[MqttSettings]):
+    """Commands and observes the declared devices."""
+
     settings_type = MqttSettings
     reloadable = MqttSettings.__struct_fields__
 
@@ -258,4 +267,5 @@ def _target(name: str, device: DeviceSettings) -> Target:
 
 @hookimpl
 def register_adapter() -> type[MqttAdapter]:
+    """Offer the adapter to the gateway."""
     return MqttAdapter

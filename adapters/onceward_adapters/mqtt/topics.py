@@ -1,4 +1,7 @@
-"""Which topics may be written. A publish never configures anything, nor stands in for a grant."""
+"""Which topics may be written.
+
+A publish never configures anything, nor stands in for a grant.
+"""
 
 import re
 
