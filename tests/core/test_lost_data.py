@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 import subprocess
@@ -231,6 +232,18 @@ async def test_a_truncated_database_and_its_log_are_left_as_they_are(killed, kep
     with pytest.raises(OncewardError, match="onceward restore"):
         back_up(killed.data, killed.folder / "backup")
     assert [(killed.data / name).read_bytes() for name in (DATABASE, LOG)] == files
+
+
+async def test_a_database_too_large_to_read_at_a_start_is_still_seen_to_be_cut_short(rig):
+    async with rig.open() as host:
+        await host.write(lambda tx: tx.remember("embedder.filler", "x" * (18 << 20)))
+    assert play(rig.folder, "spend-and-revoke") == -signal.SIGKILL
+    os.truncate(rig.data / DATABASE, 17 << 20)
+    before = rig.stored_bytes()
+    with pytest.raises(OncewardError, match=r"cut short.*left as it is"):
+        async with rig.open():
+            pass
+    assert rig.stored_bytes() == before
 
 
 def change_one_character(path):
