@@ -62,7 +62,7 @@ class StoredGrantSet(GrantSet, frozen=True, kw_only=True):
     created_at_ms: int
     revoked_at_ms: int | None
     suspended: bool
-    """It came from a backup, and the owner has not confirmed it."""
+    """A restore or lost commits suspended it, and the owner has not confirmed it."""
     declared: bool
     """It comes from the configuration file, and ends when it is removed there."""
     dormant: bool = False

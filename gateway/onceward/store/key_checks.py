@@ -75,7 +75,8 @@ def _job_digests_match(connection: apsw.Connection, keys: Keys) -> Iterator[bool
         FROM audit a CROSS JOIN jobs j ON j.id = a.details ->> 'job'
         WHERE a.chain = 'jobs' AND a.kind = 'job.attempted' ORDER BY a.number DESC LIMIT ?
     """
-    for details, digest, context in connection.execute(query, (_SAMPLE,)).fetchall():
+    rows: list[Any] = connection.execute(query, (_SAMPLE,)).fetchall()
+    for details, digest, context in rows:
         job = msgspec.json.decode(details)
         if len(job["arguments"]) > _MAX_ARGUMENTS:
             continue

@@ -108,7 +108,6 @@ class GuestPage:
                 capability=POWER,
                 target=each.targets[body.switch].identity,
                 arguments={"value": body.on},
-                # With an expiry, a pruned press leaves no permanent record.
                 expires_at_ms=each.ends_at_ms,
             )
         )

@@ -32,7 +32,7 @@ _CORE_CHANGES = {
     "configuration.reloaded": "The configuration was reloaded.",
     "restore.done": "A backup was restored. Its record ends on {backup_last_seen_ms}.",
     "restore.lost_commits": "The database lost commits. Its record ends on {backup_last_seen_ms}.",
-    "restore.confirmed": "What came from a backup was confirmed.",
+    "restore.confirmed": "What had been suspended was confirmed.",
 }
 
 _METHODS = {
