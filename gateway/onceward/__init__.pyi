@@ -9,9 +9,11 @@ from .config.toml import parse_toml
 from .errors import ConfigError, OncewardError, PluginMistake, Refusal, StorageError
 from .hours import WeeklyHours
 from .jobs.allowance import Allowance, Allowed
+from .jobs.consents import Consents
 from .jobs.history import History
 from .jobs.source import Source
 from .model.capability import Arguments, Binding, Capability, Operation, Step
+from .model.consent import Consent
 from .model.controls import Choice, Control, Input
 from .model.grant import Grant, GrantSet, Rate, StoredGrantSet
 from .model.health import Finding, Health, Status
@@ -45,6 +47,8 @@ __all__ = [
     "Choice",
     "Clock",
     "ConfigError",
+    "Consent",
+    "Consents",
     "Control",
     "Device",
     "Finding",

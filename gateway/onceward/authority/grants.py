@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from onceward.authority import permit, tables
+from onceward.authority.consents import ConsentRequired
 from onceward.authority.targets import resolve
 from onceward.clock import Clock
 from onceward.errors import Refusal
@@ -48,7 +49,7 @@ class Grants:
             set_id,
         ):
             return False
-        tables.remove_grants(tx, set_id)
+        tables.end_grants(tx, set_id)
         tx.audit("grant.revoked", grant=set_id, by=by)
         return True
 
@@ -81,6 +82,8 @@ class Grants:
     ) -> str:
         """The id of the set that would allow this now, or `Refusal`. Nothing is spent.
 
+        A grant with `ask` gives no plain yes: its code is `CONSENT_REQUIRED`.
+
         With `by_name`, a granted name that has never had a stable id is judged as it is written.
         That suits an answer that someone else acts on: no job could reach such a target.
         """
@@ -88,9 +91,9 @@ class Grants:
             resolved = resolve(self._tables.providers, target)
         except Refusal:
             if by_name and (found := permit.find_by_name(tx, self._clock, who, capability, target)):
-                return found.set_id
+                return _without_asking(found)
             raise
-        return permit.find(tx, self._clock, who, capability, target, resolved).set_id
+        return _without_asking(permit.find(tx, self._clock, who, capability, target, resolved))
 
     def targets(self, tx: Transaction, who_prefix: str) -> set[str]:
         """The `adapter/#id` of each target that such callers hold an unrevoked grant on."""
@@ -99,6 +102,12 @@ class Grants:
             WHERE who >= ?1 AND who < ?1 || char(127) AND identity IS NOT NULL AND NOT dormant
         """
         return {identity for (identity,) in tx.rows(query, who_prefix)}
+
+
+def _without_asking(found: permit.Permit) -> str:
+    if found.ask:
+        raise ConsentRequired
+    return found.set_id
 
 
 def _stored(row: tuple[Any, ...]) -> StoredGrantSet:

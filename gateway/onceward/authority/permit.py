@@ -27,6 +27,8 @@ class Asked(NamedTuple):
 
     capability: Capability[Any]
     arguments: Mapping[str, Any]
+    consented_set_id: str | None = None
+    """The set under which a person has said yes to them."""
 
 
 class Permit(msgspec.Struct, frozen=True):
@@ -39,6 +41,7 @@ class Permit(msgspec.Struct, frozen=True):
     members: str
     limits: bytes
     spends: bool
+    ask: bool
     starts_at_ms: int | None
     ends_at_ms: int | None
     hours: str | None
@@ -52,7 +55,7 @@ class Permit(msgspec.Struct, frozen=True):
         now_ms = clock.now_ms()
         if self.ends_at_ms is not None and now_ms >= self.ends_at_ms:
             raise lapsed(clock, "GRANT_ENDED", "The grant has ended.")
-        if self.starts_at_ms is not None or self.ends_at_ms is not None or self.hours:
+        if self.starts_at_ms is not None or self.ends_at_ms is not None or self.hours or self.ask:
             clock.require_trusted()
         if self.starts_at_ms is not None and now_ms < self.starts_at_ms:
             raise Refusal("GRANT_NOT_STARTED", "The grant has not started yet.")
@@ -90,14 +93,15 @@ class Permit(msgspec.Struct, frozen=True):
         )
 
 
-# Where several grants would do, one with no use limit is taken first, so that none is wasted.
+# Where several grants would do, one that asks nobody is taken first, and then one with no use
+# limit, so that none is wasted.
 _PERMITS = """
-    SELECT s.id, g.capability, g.target, g.identity, g.members, g.arguments, g.spends,
+    SELECT s.id, g.capability, g.target, g.identity, g.members, g.arguments, g.spends, g.ask,
            s.starts_at_ms, s.ends_at_ms, s.hours, s.max_uses, s.used, s.rate_uses, s.rate_per_s,
            s.suspended
     FROM grants g CROSS JOIN grant_sets s ON s.id = g.set_id
     WHERE g.who = ? AND {which} AND NOT s.dormant
-    ORDER BY s.max_uses IS NOT NULL, s.created_at_ms DESC
+    ORDER BY g.ask, s.max_uses IS NOT NULL, s.created_at_ms DESC
 """
 _BY_CALLER = _PERMITS.format(which="g.identity IS NOT NULL")
 _BY_IDENTITY = _PERMITS.format(which="g.capability = ? AND g.identity = ?")
@@ -131,6 +135,10 @@ def find(
     covering = [each for each in permits if asked is None or each.covers(asked)]
     if asked and not covering:
         raise _other_values(clock, asked.capability, resolved, permits)
+    if asked and asked.consented_set_id:
+        covering.sort(
+            key=lambda each: (each.ask, each.ask and each.set_id != asked.consented_set_id)
+        )
     return _first(tx, clock, covering, resolved)
 
 

@@ -38,6 +38,8 @@ def checked(grant_set: GrantSet, capabilities: Mapping[str, Capability[Any]]) ->
                     f"{target!r} is not one target, like home/light.lamp. Grants take no patterns.",
                 )
         if capability := capabilities.get(grant.capability):
+            if grant.ask and not capability.takes_jobs:
+                raise Refusal("INVALID_GRANT", f"{capability.id} takes no job, so it cannot ask.")
             grant = arguments.checked_limits(capability, grant)
         elif grant.limits:
             # Nobody can say which of its values are secret.

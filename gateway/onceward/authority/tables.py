@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from onceward.authority import arguments, pins, soundness
+from onceward.authority import arguments, consents, pins, soundness
 from onceward.model.capability import Capability
 from onceward.model.grant import Grant, GrantSet
 from onceward.model.provider import Provider
@@ -80,6 +80,7 @@ class GrantTables:
             by=by,
             grants=[
                 {"who": each.who, "capability": each.capability, "targets": each.targets}
+                | ({"ask": True} if each.ask else {})
                 for each in grant_set.grants
             ],
             starts_at_ms=grant_set.starts_at_ms,
@@ -93,21 +94,22 @@ class GrantTables:
         return arguments.comparable(self.keys, self.capabilities[grant.capability], field, value)
 
     def _store_grants(self, tx: Transaction, grant_set: GrantSet, held: pins.Pins) -> None:
-        remove_grants(tx, grant_set.id)
+        tx.execute("DELETE FROM grants WHERE set_id = ?", grant_set.id)
         for grant in grant_set.grants:
             listed = msgspec.json.encode(grant.limits)
             for name in grant.targets:
                 if (grant.who, name) not in held:
                     held[grant.who, name] = pins.take(tx, self.providers, name, grant=grant_set.id)
                 tx.execute(
-                    "INSERT INTO grants (set_id, who, capability, target, arguments, spends,"
-                    " identity, members) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                    "INSERT INTO grants (set_id, who, capability, target, arguments, spends, ask,"
+                    " identity, members) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     grant_set.id,
                     grant.who,
                     grant.capability,
                     name,
                     listed,
                     grant.spends,
+                    grant.ask,
                     *held[grant.who, name],
                 )
 
@@ -123,7 +125,7 @@ def declared_bodies(tx: Transaction, prefix: str) -> dict[str, bytes]:
 
 def withdraw(tx: Transaction, set_id: str) -> None:
     """End a set that has left the configuration. Its row keeps the count, in case it returns."""
-    remove_grants(tx, set_id)
+    end_grants(tx, set_id)
     tx.execute(
         "UPDATE grant_sets SET former = body, body = NULL, revoked_at_ms = NULL WHERE id = ?",
         set_id,
@@ -131,5 +133,7 @@ def withdraw(tx: Transaction, set_id: str) -> None:
     tx.audit("grant.revoked", grant=set_id, by=CONFIGURATION)
 
 
-def remove_grants(tx: Transaction, set_id: str) -> None:
+def end_grants(tx: Transaction, set_id: str) -> None:
+    """Take away all that a set allows, and the consent that was asked or given under it."""
+    consents.lapse(tx, set_id=set_id)
     tx.execute("DELETE FROM grants WHERE set_id = ?", set_id)

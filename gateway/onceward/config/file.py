@@ -36,6 +36,7 @@ class FileGrant(Settings, frozen=True, kw_only=True):
         tuple[str, ...], Meta(min_length=1, description="`onceward targets` lists them.")
     ]
     arguments: dict[str, Any] = {}
+    ask: bool = False
     name: Name | None = None
     starts_at: Any = None
     ends_at: Any = None
@@ -95,7 +96,11 @@ def grant_sets(file: File, decoder: Decoder, zone: tzinfo) -> list[GrantSet]:
         names.add(item.name)
         listed = {k: tuple(v) if isinstance(v, list) else (v,) for k, v in item.arguments.items()}
         grant = Grant(
-            who=item.who, capability=item.capability, targets=item.targets, arguments=listed
+            who=item.who,
+            capability=item.capability,
+            targets=item.targets,
+            arguments=listed,
+            ask=item.ask,
         )
         sets.append(
             GrantSet(

@@ -36,6 +36,8 @@ class Allowed(Struct, frozen=True, kw_only=True):
     """A JSON Schema, narrowed by the grants and the device. It never has a secret value."""
     inputs: tuple[Input, ...]
     """What a page draws. With none, that is a button, unless the capability takes no jobs."""
+    ask: bool
+    """Whether some or all of it needs a person's consent."""
 
 
 class Allowance(Struct, frozen=True, kw_only=True):
@@ -102,7 +104,9 @@ def _capabilities(
         try:
             check_fit(registry, capability, resolved)
             if choices := permit.choices(capability, resolved, own):
-                yield _allowed(capability, resolved, choices, seen)
+                yield _allowed(
+                    capability, resolved, choices, seen, _asks(capability, resolved, own)
+                )
         except Refusal:
             continue
         except Exception as error:
@@ -114,6 +118,7 @@ def _allowed(
     resolved: Resolved,
     choices: list[dict[str, Values]],
     seen: Observation | None,
+    ask: bool,
 ) -> Allowed:
     target, outer = resolved.target, limits.envelope(choices)
     arguments = schema.narrowed(cast(type, capability.arguments), _shown(capability, outer))
@@ -129,6 +134,17 @@ def _allowed(
         sentence=", or ".join(capability.describe_limits(target.title, each) for each in choices),
         arguments=arguments,
         inputs=capability.inputs(outer, target, seen),
+        ask=ask,
+    )
+
+
+def _asks(capability: Capability[Any], resolved: Resolved, permits: list[Permit]) -> bool:
+    if not any(each.ask for each in permits):
+        return False
+    free = permit.choices(capability, resolved, (each for each in permits if not each.ask))
+    return any(
+        all(limits.narrowed(asked, each) != asked for each in free)
+        for asked in permit.choices(capability, resolved, permits)
     )
 
 

@@ -15,7 +15,7 @@ from onceward.store.transaction import Transaction
 
 RECEIPT_COLUMNS = """
     id, state, failure_code, detail, caller, on_behalf_of, capability, target, arguments,
-    grant_set, received_at_ms, attempted_at_ms, finished_at_ms, audit_id, evidence
+    grant_set, received_at_ms, attempted_at_ms, finished_at_ms, audit_id, evidence, consent
 """
 _BY_ID = f"SELECT {RECEIPT_COLUMNS} FROM jobs WHERE id = ?"
 
@@ -81,6 +81,10 @@ def claim(
     )
 
 
+def record_consent(tx: Transaction, job_id: str, consent_id: str) -> None:
+    tx.execute("UPDATE jobs SET consent = ? WHERE id = ?", consent_id, job_id)
+
+
 def record_attempt(tx: Transaction, job_id: str, set_id: str, identity: str) -> None:
     """Record and audit that the job is about to be sent, under which grant and to what."""
     job = _moving(tx, job_id, ATTEMPTED)
@@ -130,7 +134,9 @@ def record_outcome(tx: Transaction, job_id: str, outcome: Outcome) -> Receipt:
 def to_receipt(row: tuple[Any, ...]) -> Receipt:
     """The receipt in a row of `RECEIPT_COLUMNS`."""
     job_id, state, failure_code, detail, caller, on_behalf_of, capability, target = row[:8]
-    arguments, grant, received_at_ms, attempted_at_ms, finished_at_ms, audit_id, evidence = row[8:]
+    arguments, grant, received_at_ms, attempted_at_ms, finished_at_ms, audit_id, evidence = row[
+        8:15
+    ]
     return Receipt(
         job_id=job_id,
         stage=Stage.EDGE_ACCEPTED if state in (NEW, ATTEMPTED) else Stage(state),
@@ -142,6 +148,7 @@ def to_receipt(row: tuple[Any, ...]) -> Receipt:
         target=target,
         arguments=msgspec.json.decode(arguments),
         grant=grant,
+        consent=row[15],
         received_at_ms=received_at_ms,
         attempted_at_ms=attempted_at_ms,
         finished_at_ms=finished_at_ms,
@@ -164,4 +171,4 @@ def _subject(job: Receipt) -> dict[str, Any]:
         "capability": job.capability,
         "target": job.target,
         "arguments": job.arguments,
-    }
+    } | ({"consent": job.consent} if job.consent else {})

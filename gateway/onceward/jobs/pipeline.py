@@ -11,7 +11,8 @@ from asyncio import Event
 import anyio
 from anyio.abc import TaskGroup
 
-from onceward.authority import permit
+from onceward.authority import consents, permit
+from onceward.authority.consents import ConsentRequired
 from onceward.callbacks import contained, log_fault, notify
 from onceward.clock import Clock
 from onceward.errors import Refusal, StorageError
@@ -155,7 +156,7 @@ class Pipeline:
                 raise Refusal("QUEUE_FULL", f"{MAX_PER_TARGET} jobs already wait for this target.")
         except Refusal as refusal:
             job.claim(tx, accepted=False)
-            return self._finish(tx, job, Outcome.not_sent(refusal.detail, refusal.code))
+            return self._refuse(tx, job, refusal)
         job.claim(tx, accepted=True)
         return self._attempt(tx, job, cleared) if turn.is_set() else turn
 
@@ -164,15 +165,30 @@ class Pipeline:
             self._check_running()
             cleared = job.checks.check(tx)
         except Refusal as refusal:
-            return self._finish(tx, job, Outcome.not_sent(refusal.detail, refusal.code))
+            return self._refuse(tx, job, refusal)
         return self._attempt(tx, job, cleared)
 
     def _attempt(self, tx: Transaction, job: Job, cleared: Cleared) -> Cleared:
         permit.spend(tx, self._clock, cleared.permit)
+        if cleared.yes:
+            consents.use(tx, cleared.yes, job.request.job_id)
+            ledger.record_consent(tx, job.request.job_id, cleared.yes.id)
         ledger.record_attempt(
             tx, job.request.job_id, cleared.permit.set_id, cleared.resolved.identity
         )
         return cleared
+
+    def _refuse(self, tx: Transaction, job: Job, refusal: Refusal) -> Receipt:
+        """End a job unsent. If all that it lacks is consent, the same commit asks for that."""
+        if isinstance(refusal, ConsentRequired) and refusal.question:
+            try:
+                consent_id = consents.ask(tx, refusal.set_id, refusal.question)
+            except Refusal as too_many:
+                refusal = too_many
+            else:
+                ledger.record_consent(tx, job.request.job_id, consent_id)
+                refusal = consents.how_to_wait(consent_id)
+        return self._finish(tx, job, Outcome.not_sent(refusal.detail, refusal.code))
 
     async def _invoke(self, job: Job, cleared: Cleared) -> Outcome:
         try:

@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from onceward.authority import arguments, permit
+from onceward.authority import arguments, consents, permit
+from onceward.authority.consents import ConsentRequired, Question
 from onceward.authority.targets import Resolved, resolve
 from onceward.callbacks import log_fault
 from onceward.canonical import canonical_json
@@ -65,11 +66,12 @@ class Validation:
         compared = {
             k: arguments.comparable(self._keys, capability, k, v) for k, v in values.items()
         }
+        found = self._find_permit(tx, resolved, permit.Asked(capability, compared))
+        question = self._question(resolved, compared) if found.ask else None
+        yes = consents.standing_yes(tx, question.digest) if question else None
+        if yes and yes.set_id != found.set_id:
+            found = self._find_permit(tx, resolved, permit.Asked(capability, compared, yes.set_id))
         with self._guarded("The capability"):
-            asked = permit.Asked(capability, compared)
-            found = permit.find(
-                tx, self._clock, request.caller, capability.id, request.target, resolved, asked
-            )
             # Only now, so that a caller with no grant learns nothing of the device's limits.
             resolved.check_limits(capability, values)
         plan = Plan(
@@ -84,12 +86,17 @@ class Validation:
             with self._guarded("A policy", "POLICY_DENIED"):
                 must_pass(policy, plan)
         _check_available(resolved)
-        return Cleared(plan, resolved, found)
+        # Last, so that nobody is asked about a job that would fail anyway.
+        if question and not (yes and yes.set_id == found.set_id):
+            raise ConsentRequired(found.set_id, question)
+        return Cleared(plan, resolved, found, yes)
 
     def check_before_sending(self, cleared: "Cleared") -> None:
         """What can have changed while the attempt was being committed."""
         self._check_time_and_source()
         cleared.permit.check_window(self._clock)
+        if cleared.yes and self._clock.now_ms() >= cleared.yes.lapses_at_ms:
+            raise Refusal("CONSENT_CLOSED", "The consent lapsed before the job could be sent.")
         now = resolve(self._registry.providers, self.request.target)
         if now != cleared.resolved:
             raise Refusal("TARGET_REPLACED", f"{now.name} changed while the job waited.")
@@ -100,6 +107,21 @@ class Validation:
         if self._capability:
             text = arguments.scrubbed(text, self._capability, self._values)
         return "".join(c if c.isprintable() else " " for c in text[:_MAX_DETAIL])
+
+    def _find_permit(
+        self, tx: Transaction, resolved: Resolved, asked: permit.Asked
+    ) -> permit.Permit:
+        who, written = self.request.caller, self.request.target
+        with self._guarded("The capability"):
+            return permit.find(tx, self._clock, who, asked.capability.id, written, resolved, asked)
+
+    def _question(self, resolved: Resolved, compared: Mapping[str, Any]) -> Question:
+        request = self.request
+        who = (request.caller, request.on_behalf_of, request.capability)
+        digest = self._keys.digest(
+            "consent", [who, resolved.identity, resolved.member_ids, compared]
+        )
+        return Question(digest, *who, resolved.name, resolved.identity, self.masked_arguments)
 
     def _check_time_and_source(self) -> None:
         request = self.request
@@ -150,6 +172,7 @@ class Cleared(msgspec.Struct, frozen=True):
     plan: Plan
     resolved: Resolved
     permit: permit.Permit
+    yes: consents.Yes | None
 
 
 def _check_available(resolved: Resolved) -> None:

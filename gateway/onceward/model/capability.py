@@ -99,6 +99,8 @@ class Capability(Generic[A]):
     """What this target takes of each argument. Anything else is refused, and is not offered."""
     takes_jobs: bool = True
     """False if a grant of it only lets its holder see the target."""
+    asks_by_default: bool = False
+    """Whether a form that grants it starts with `ask` ticked, as for a door."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9_]*(\.[a-z][a-z0-9_]*)+\.v[1-9][0-9]*", self.id):

@@ -24,6 +24,8 @@ class Grant(Struct, frozen=True, kw_only=True):
     """Whether its jobs count against the set's uses and rate, and are limited by them."""
     ranges: dict[str, Range] = {}
     """The only numbers that these arguments may take."""
+    ask: bool = False
+    """Each job needs a person's consent, unless another grant allows it without."""
 
     @property
     def limits(self) -> dict[str, Values]:

@@ -108,6 +108,8 @@ class Receipt(Struct, frozen=True, kw_only=True):
     """Secret fields read `(secret)`. Empty if the arguments were never found valid."""
     grant: str | None = None
     """The id of the set that allowed it."""
+    consent: str | None = None
+    """The id of the request for consent that it made, or whose yes it used."""
     received_at_ms: int | None = None
     attempted_at_ms: int | None = None
     finished_at_ms: int | None = None

@@ -18,6 +18,7 @@ from onceward.calls import Handler
 from onceward.clock import Clock
 from onceward.errors import ConfigError, PluginMistake, Refusal
 from onceward.jobs.allowance import Allowance, allowance
+from onceward.jobs.consents import Consents
 from onceward.jobs.fit import check_fit
 from onceward.jobs.history import History
 from onceward.jobs.pipeline import Pipeline
@@ -49,6 +50,7 @@ class Runtime(Protocol):
 
     boundary: Boundary
     clock: Clock
+    consents: Consents
     database: Database
     grants: Grants
     pipeline: Pipeline
@@ -184,6 +186,7 @@ class Host(PartHost):
         super().__init__(gateway, name, plugin)
         self._ready, self._detail = True, ""
         self.grants: Grants = gateway.grants
+        self.consents: Consents = gateway.consents
         self.history = History(gateway.database)
         self.capabilities: Mapping[str, Capability[Any]] = gateway.registry.capabilities
         self.providers: Mapping[str, Provider] = gateway.registry.providers

@@ -6,7 +6,7 @@ from typing import Annotated
 import anyio
 from msgspec import Meta
 
-from onceward.authority import pins
+from onceward.authority import consents, pins
 from onceward.jobs import retention
 from onceward.jobs.history import History
 from onceward.jobs.intake import RESTORED_AT
@@ -85,6 +85,8 @@ class Controls:
             tx.audit("clock.accepted", by=by, was_ms=was_ms, now_ms=now_ms)
             if (tx.recall(RESTORED_AT, int) or 0) > now_ms:
                 tx.remember(RESTORED_AT, now_ms)  # Or every offer would predate the restore.
+            if now_ms < was_ms:
+                consents.lapse(tx, everything=True)  # Or their minutes would stretch.
             tx.after_commit(lambda: clock._reset(clock.wall_ms()))
             return was_ms - now_ms
 

@@ -21,6 +21,7 @@ from onceward.callbacks import contained, describe_fault, log_fault
 from onceward.clock import Clock
 from onceward.config.setup import Configured, Setup, policy_failure
 from onceward.errors import ConfigError, OncewardError, PluginMistake
+from onceward.jobs.consents import Consents
 from onceward.jobs.pipeline import Pipeline
 from onceward.jobs.registry import Registry
 from onceward.model.health import Finding, Health, Status
@@ -67,6 +68,7 @@ class Gateway:
         self.registry = Registry(setup.capabilities, bindings, self.refusals.add)
         self.grant_tables = GrantTables(database.keys, setup.capabilities, self.registry.providers)
         self.grants = Grants(self.grant_tables, clock)
+        self.consents = Consents(self.registry, database, clock)
         self.pipeline = Pipeline(self.registry, database, clock, jobs)
         self.hosts: dict[Part[Any], PartHost] = {}
         """Every working part, in starting order."""

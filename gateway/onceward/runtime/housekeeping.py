@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import anyio
 
+from onceward.authority import consents
 from onceward.clock import Clock
 from onceward.errors import StorageError
 from onceward.hours import WeeklyHours
@@ -30,6 +31,7 @@ async def _tick(gateway: Gateway) -> None:
 
     def note_lapses(tx: Transaction) -> int:
         """Store the time when a grant ends, so that no restart can find it unended."""
+        consents.lapse(tx)
         lapsed = "SELECT 1 FROM grant_sets WHERE ends_at_ms > ? AND ends_at_ms <= ? LIMIT 1"
         ended = tx.row(lapsed, checked_ms, tx.now_ms) or _hours_closed(
             tx, gateway.clock, checked_ms

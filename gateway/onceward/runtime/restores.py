@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import apsw
 
+from onceward.authority import consents
 from onceward.callbacks import describe_fault, log_fault
 from onceward.errors import OncewardError
 from onceward.jobs import outcomes
@@ -62,6 +63,7 @@ def treat_as_restored(tx: Transaction, cause: Cause) -> None:
     if cause != "backup":
         tx.remember(_ALL_SUSPENDED, cause)
         tx.execute("UPDATE grant_sets SET body = body WHERE declared")  # For the triggers to judge.
+    consents.suspend(tx)
     outcomes.end_restored(tx)
     kind = "restore.lost_commits" if cause == "lost commits" else "restore.done"
     tx.audit(kind, backup_last_seen_ms=last_seen_ms)
@@ -138,6 +140,7 @@ def confirm(tx: Transaction, hosts: Mapping[Part[Any], PartHost], by: str) -> in
     tx.remember(_CONFIRMED_RESTORES, tx.recall(_RESTORES, int))
     tx.execute("DELETE FROM facts WHERE key = ?", _ALL_SUSPENDED)
     lifted = tx.rows("UPDATE grant_sets SET suspended = 0 WHERE suspended RETURNING body NOT NULL")
+    consents.resume(tx)
     catch_up_on_restores(tx, hosts)
     tx.audit("restore.confirmed", by=by)
     return sum(exists for (exists,) in lifted)

@@ -129,6 +129,30 @@ CORE = (
     ALTER TABLE grant_sets ADD COLUMN hours TEXT;  -- one line each
     CREATE INDEX grant_sets_hours ON grant_sets (hours) WHERE hours IS NOT NULL;
     """,
+    """
+    ALTER TABLE grants ADD COLUMN ask INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE jobs ADD COLUMN consent TEXT;
+
+    CREATE TABLE consents (
+        seq INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        state TEXT NOT NULL,
+        set_id TEXT NOT NULL,
+        digest BLOB NOT NULL,
+        caller TEXT NOT NULL,
+        on_behalf_of TEXT,
+        capability TEXT NOT NULL,
+        target TEXT NOT NULL,
+        identity TEXT NOT NULL,
+        arguments BLOB NOT NULL,
+        asked_at_ms INTEGER NOT NULL,
+        lapses_at_ms INTEGER NOT NULL,
+        decided_by TEXT,
+        job_id TEXT
+    );
+    CREATE INDEX consents_open ON consents (caller)
+        WHERE state IN ('pending', 'allowed', 'suspended');
+    """,
 )
 
 
