@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import anyio
 
-from onceward import Traits
+from onceward import Limit, Traits
 from onceward_adapters.esphome import plugin as esphome
 from onceward_adapters.homeassistant import plugin as homeassistant
 from onceward_adapters.mqtt import BrokerSettings, connect
@@ -15,13 +15,29 @@ from onceward_conformance import AdapterKit, Broker, CapabilityKit, VirtualHome
 from tests.support.esphome_device import Device
 
 LOCK = Traits(kind="lock", origin="zwave_js")
+THERMOSTAT = Traits(
+    kind="climate", features=1, limits=(Limit(name="temperature", min=45, max=82, unit="°F"),)
+)
 EXAMPLES = {
+    "button.press.v1": ({}, Traits(kind="button")),
+    "climate.temperature.set.v1": ({"celsius": 19.5}, THERMOSTAT),
+    "cover.position.set.v1": (
+        {"position": 40},
+        Traits(kind="cover", device_class="blind", features=4),
+    ),
+    "entry.state.set.v1": ({"open": True}, Traits(kind="cover", device_class="garage", features=3)),
+    "fan.speed.set.v1": ({"percent": 40}, Traits(kind="fan", features=1)),
+    "light.brightness.set.v1": ({"percent": 40}, Traits(kind="light", modes=("brightness",))),
+    "lock.state.set.v1": ({"locked": True}, LOCK),
+    "media.playback.set.v1": ({"playing": True}, Traits(kind="media_player", features=16385)),
+    "media.volume.set.v1": ({"percent": 40}, Traits(kind="media_player", features=4)),
     "device.power.set.v1": ({"value": True}, Traits(kind="light")),
     "event.fire.v1": ({"event": "onceward_ring", "device": "porch"}, Traits(kind="events")),
     "media.stop.v1": ({}, Traits(kind="media_player", features=4096)),
     "mqtt.publish.v1": ({"topic": "a/b", "payload": "493817", "qos": 1}, Traits(kind="mqtt")),
     "script.run.v1": ({}, Traits(kind="approved_script")),
     "select.option.set.v1": ({"option": "a"}, Traits(kind="select", options=("a",))),
+    "target.watch.v1": ({}, Traits(kind="sensor")),
     "voice.announce.v1": ({"message": "Dinner"}, Traits(kind="assist_satellite", features=1)),
     "zwave_js.clear_lock_usercode.v1": ({"code_slot": 3}, LOCK),
     "zwave_js.set_lock_usercode.v1": ({"code_slot": 3, "usercode": "493817"}, LOCK),
@@ -36,7 +52,7 @@ for point in entry_points(group="onceward"):
             capability=each.id,
             examples=[example],
             targets=[target],
-            refused_targets=[Traits(kind="button")],
+            refused_targets=[Traits(kind="siren")] * (not each.applies_to("siren")),
         )
 
 

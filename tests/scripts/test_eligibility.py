@@ -20,7 +20,7 @@ KNOWN = (POWER, PUBLISH, SET_CODE, CLEAR_CODE)
 
 
 def steps(text):
-    return steps_of(parse(text), KNOWN)
+    return steps_of(parse(text), KNOWN, {}.get)
 
 
 def refusal(text):
@@ -152,7 +152,7 @@ def test_an_unquoted_payload_is_taken_as_written(written):
 def test_a_payload_that_home_assistant_has_made_a_boolean_is_refused():
     step = {"action": "mqtt.publish", "data": {"topic": "t", "payload": True}}
     with pytest.raises(Ineligible, match="quotes"):
-        steps_of(Document({"sequence": [step]}), KNOWN)
+        steps_of(Document({"sequence": [step]}), KNOWN, {}.get)
 
 
 @pytest.mark.parametrize("code", ["0123", "0000", CODE])
@@ -276,7 +276,7 @@ JSON = st.recursive(
 def test_any_value_from_home_assistant_is_read_as_plain_json_or_refused(key, value):
     step = {"action": "mqtt.publish", "data": {"topic": "t", key: value}}
     try:
-        (read,) = steps_of(Document({"sequence": [step]}), KNOWN)
+        (read,) = steps_of(Document({"sequence": [step]}), KNOWN, {}.get)
     except Ineligible as error:
         assert error.path == f"sequence[0].data.{key}"
     else:

@@ -4,6 +4,7 @@ Home Assistant does not show how an entity is configured, so every entity that c
 """
 
 from onceward import Traits
+from onceward_adapters.entities import BUTTON
 
 _ANY = ()
 _PLAYERS = ("media_player", "remote")
@@ -59,4 +60,6 @@ def caution_for(traits: Traits, members: tuple[str, ...]) -> str | None:
     domains, caution = _CAUTIONS.get(traits.origin, (_ANY, None))
     if caution and (not domains or traits.kind in domains):
         return caution
-    return f"It is a group: a job reaches all {len(members)} of its members." if members else None
+    if members:
+        return f"It is a group: a job reaches all {len(members)} of its members."
+    return BUTTON if traits.kind == "button" else None

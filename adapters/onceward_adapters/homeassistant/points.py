@@ -63,6 +63,7 @@ def points_of(
         unit = text(attributes.get("unit_of_measurement")) or None
         if unit or attributes.get("state_class"):
             main = replace(main, type="float64", unit=unit)
+    degrees = text(attributes.get("temperature_unit")) or degrees
     known = {point.key for point in before}
     extra = (
         replace(point, unit=degrees) if point.unit == _HOUSEHOLD_DEGREES else point

@@ -34,6 +34,7 @@ class Seen(Struct, frozen=True, gc=False):
     available: bool
     attributes: dict[str, Scalar]
     options: tuple[str, ...]
+    modes: tuple[str, ...]
     members: tuple[str, ...]
     changed_at_ms: int
     updated_at_ms: int
@@ -53,6 +54,7 @@ def keep(state: wire.State, now_ms: int) -> Seen:
             if not is_secret or name == "friendly_name"
         },
         options=_strings(given.get("options")),
+        modes=_strings(given.get("supported_color_modes") or given.get("hvac_modes")),
         members=_strings(given.get("group_entities") or given.get("entity_id")),
         changed_at_ms=_time_ms(state.last_changed, now_ms),
         updated_at_ms=_time_ms(state.last_updated, now_ms),

@@ -9,6 +9,7 @@ from onceward_adapters.homeassistant.cautions import caution_for
 from onceward_adapters.homeassistant.exclusions import why_excluded
 from onceward_adapters.homeassistant.points import points_of
 from onceward_adapters.homeassistant.states import Seen, domain_of, text
+from onceward_adapters.homeassistant.traits import traits_of
 
 MQTT = Target(id="@mqtt", name="@mqtt", title="MQTT messages", traits=Traits(kind="mqtt"))
 EVENTS = Target(id="@events", name="@events", title="Events", traits=Traits(kind="events"))
@@ -45,7 +46,7 @@ class Registries:
         """`before` is the same entity as it was, for what its state does not say just now."""
         row = self.rows.get(name) or wire.EntityRow(id="", entity_id=name)
         attributes = seen.attributes if seen else {}
-        traits = self._traits(row, seen) if seen or not before else before.traits
+        traits = traits_of(row, seen, before.traits if before else None, self._degrees)
         members = seen.members if seen else ()
         if before and not (seen and seen.available):
             members = members or before.members
@@ -71,25 +72,13 @@ class Registries:
             caution=caution_for(behind or traits, members),
         )
 
-    def _traits(self, row: wire.EntityRow, seen: Seen | None) -> Traits:
-        attributes = seen.attributes if seen else {}
-        features = attributes.get("supported_features")
-        return Traits(
-            kind=domain_of(row.entity_id),
-            origin=row.platform,
-            category=row.entity_category,
-            device_class=text(attributes.get("device_class")) or None,
-            features=features if type(features) is int else 0,
-            options=seen.options if seen else (),
-        )
-
     def _behind(self, row: wire.EntityRow, traits: Traits) -> Traits | None:
         """The switch that "Change device type of a switch" shows as a light, say. Else itself."""
         if row.platform != "switch_as_x":
             return traits
         link = row.options and row.options.switch_as_x
         wrapped = self.rows.get(str(link.entity_id)) if link else None
-        return self._traits(wrapped, None) if wrapped else None
+        return traits_of(wrapped, None, None, None) if wrapped else None
 
     def _device(self, row: wire.DeviceRow) -> Device:
         macs = (text(pair[-1]).lower() for pair in row.connections if pair[:1] == ["mac"])

@@ -19,8 +19,8 @@ class ActionError(Exception):
 class Action:
     """What one Home Assistant action takes, whom it allows, and its effect."""
 
-    becomes: Callable[[Json], tuple[str, Json]] | None = None
-    """An entity's new state and attributes, given the call's data."""
+    becomes: Callable[[Json], tuple[str | None, Json]] | None = None
+    """An entity's new state, unless that stays, and attributes, given the call's data."""
     required: Mapping[str, type | tuple[type, ...]] = field(default_factory=dict)
     optional: tuple[str, ...] = ()
     domain: str | None = ""
@@ -49,12 +49,23 @@ class Action:
         return {"fields": fields, "target": {"entity": [takes]}}
 
 
-def _state(state: str, **attributes: Any) -> Callable[[Json], tuple[str, Json]]:
+def _state(state: str | None, **attributes: Any) -> Callable[[Json], tuple[str | None, Json]]:
     return lambda data: (state, {**attributes, **data})
 
 
 def _position(data: Json) -> tuple[str, Json]:
     return "open" if data["position"] else "closed", {"current_position": data["position"]}
+
+
+def _brightness(data: Json) -> tuple[str, Json]:
+    if "brightness_pct" not in data:
+        return "on", data
+    level = round(255 * data["brightness_pct"] / 100)
+    return "on" if level else "off", {"brightness": level or None}
+
+
+def _speed(data: Json) -> tuple[str, Json]:
+    return "on" if data["percentage"] else "off", data
 
 
 _SLOT = {"code_slot": (int, str)}
@@ -65,8 +76,9 @@ ACTIONS = {
         for domain in ("light", "switch", "fan", "input_boolean", "script", "automation")
         for word in ("on", "off")
     },
-    "light.turn_on": Action(_state("on"), optional=("brightness", "transition")),
-    "fan.set_percentage": Action(_state("on"), {"percentage": int}),
+    "light.turn_on": Action(_brightness, optional=("brightness", "brightness_pct", "transition")),
+    "fan.set_percentage": Action(_speed, {"percentage": int}),
+    "climate.set_temperature": Action(_state(None), {"temperature": (int, float)}),
     "cover.open_cover": Action(_state("open", current_position=100)),
     "cover.close_cover": Action(_state("closed", current_position=0)),
     "cover.stop_cover": Action(),
@@ -81,6 +93,9 @@ ACTIONS = {
     "input_boolean.reload": Action(domain=None, needs_admin=True),
     "homeassistant.restart": Action(domain=None, needs_admin=True),
     "media_player.media_stop": Action(_state("idle")),
+    "media_player.media_play": Action(_state("playing")),
+    "media_player.media_pause": Action(_state("paused")),
+    "media_player.volume_set": Action(_state(None), {"volume_level": (int, float)}),
     "media_player.join": Action(entity_fields=("group_members",)),
     "assist_satellite.announce": Action(optional=("message", "preannounce")),
     "mqtt.publish": Action(

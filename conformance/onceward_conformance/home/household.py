@@ -151,7 +151,7 @@ class Household(Entities):
                 self.lock._clear(slot)
         if action.becomes:
             state, attributes = action.becomes(data)
-            self.set_state(entity_id, state, **attributes)
+            self.set_state(entity_id, state or self._states[entity_id]["state"], **attributes)
 
     async def _misbehave(self, call: Call) -> None:
         if self.on_call:

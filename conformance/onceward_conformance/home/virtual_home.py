@@ -20,8 +20,8 @@ from onceward_conformance.home.websocket_api import Client
 class VirtualHome(Household):
     """A stand-in for Home Assistant, to use as `async with VirtualHome() as home`.
 
-    It starts with a lamp, a plug, a fan, a blind and a Z-Wave lock. Use it only from the event loop
-    that entered it.
+    It starts with a lamp, a dimmer, a plug, a fan, a thermostat, a TV, a blind, a garage door, a
+    button and a Z-Wave lock. Use it only from the event loop that entered it.
     """
 
     def __init__(self, port: int = 0, *, tls: ssl.SSLContext | None = None) -> None:
@@ -71,7 +71,8 @@ class VirtualHome(Household):
         await self.start()
 
     def _furnish(self) -> None:
-        self.add("light.lamp", "off", {"brightness": None}, device="Lamp", area="Living room")
+        lamp = {"brightness": None, "supported_color_modes": ["onoff"]}
+        self.add("light.lamp", "off", lamp, device="Lamp", area="Living room")
         self.add("switch.plug", device="Plug", area="Kitchen")
         self.add("fan.fan", "off", {"percentage": 0, "supported_features": 49}, area="Bedroom")
         blind = {"device_class": "blind", "current_position": 0, "supported_features": 15}
@@ -95,3 +96,13 @@ class VirtualHome(Household):
         self.add("input_text.guest_code", "1234", platform="input_text")
         data = {"topic": "lab/out", "payload": "{{ states('input_text.guest_code') }}"}
         self.set_script("announce", {"sequence": [{"action": "mqtt.publish", "data": data}]})
+        dimmer = {"brightness": None, "supported_color_modes": ["brightness"]}
+        self.add("light.dimmer", "off", dimmer, area="Living room")
+        scale = {"min_temp": 7, "max_temp": 28, "target_temp_step": 0.5, "temperature_unit": "°C"}
+        heating = {"temperature": 19, "current_temperature": 18.5, "hvac_modes": ["off", "heat"]}
+        self.add("climate.hall", "heat", {**scale, **heating, "supported_features": 1}, area="Hall")
+        tv = {"friendly_name": "TV", "volume_level": 0.2, "supported_features": 20485}
+        self.add("media_player.tv", "paused", {**tv, "device_class": "tv"}, area="Living room")
+        garage = {"friendly_name": "Garage door", "device_class": "garage", "supported_features": 3}
+        self.add("cover.garage", "closed", garage, area="Garage")
+        self.add("button.chime", "unknown", area="Hall")

@@ -54,7 +54,10 @@ class Operation(Struct, frozen=True):
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
-    """How a step of an approved script spells a capability. Its data keys are the arguments."""
+    """How a step of an approved script spells a capability.
+
+    Where several have one action, a step is the one that takes its data keys and its target.
+    """
 
     action: str
     """The step's action, such as `light.turn_on`."""
@@ -68,6 +71,10 @@ class Step:
     """Data keys that are dropped, each with the only values that it may have."""
     target: str | None = None
     """The service target, such as `@mqtt`, for an action that takes no entity."""
+    keys: Mapping[str, str] = field(default_factory=dict)
+    """The data key of each argument that has another name there, such as `brightness_pct`."""
+    converts: Mapping[str, Callable[[Any, Traits], Any]] = field(default_factory=dict)
+    """Turns a number as the step writes it into an argument's own scale. May raise ValueError."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ import pluggy
 from onceward.callbacks import describe_fault
 from onceward.errors import PluginMistake
 from onceward.model.capability import Binding, Capability
-from onceward.plugins import hooks
+from onceward.plugins import first_release, hooks
 from onceward.plugins.parts import Adapter, Part, Service
 
 DEADLINE_S = 10.0
@@ -98,6 +98,20 @@ class Catalogue:
 
     def settle_clashes(self) -> None:
         """Where two plugins claim one capability or binding, only a built-in one wins."""
+        claimed = {
+            each.id
+            for plugin in self.loaded.values()
+            if plugin.package != _OWN_PACKAGE
+            for each in plugin.capabilities
+        } - first_release.CAPABILITIES
+        for plugin in self.loaded.values():
+            if plugin.package == _OWN_PACKAGE:
+                plugin.capabilities = [
+                    each for each in plugin.capabilities if each.id not in claimed
+                ]
+                plugin.bindings = [
+                    each for each in plugin.bindings if each.capability not in claimed
+                ]
         claims: dict[str, list[Plugin]] = defaultdict(list)
         for plugin in self.loaded.values():
             for capability in plugin.capabilities:
@@ -126,7 +140,8 @@ def _name_and_version(distribution: Any) -> tuple[str, str]:
 
 
 def _is_capability(point: EntryPoint) -> bool:
-    return point.module.startswith("onceward_capabilities.")
+    package, _, module = point.module.partition(".")
+    return package == "onceward_capabilities" and not module.startswith("opt_in.")
 
 
 def _within_deadline(described: Plugin, source: Callable[[], object]) -> Plugin:

@@ -51,7 +51,7 @@ def argument(step: ScriptStep, name: str, listed: Any) -> Any:
     """A listed value as it is sent. Raises ValueError."""
     if name in step.spelling.free_text and not isinstance(listed, str):
         listed = canonical_json(listed).decode()
-    return fields.converted(listed, step.argument(name))
+    return fields.converted(listed, step.argument(name), step.converts.get(name))
 
 
 def chosen(rendered: str, digests: Collection[str], conceal: Conceal, key: str) -> Any:

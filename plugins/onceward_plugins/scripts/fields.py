@@ -4,16 +4,19 @@ Its value is what was written, or the script is refused.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 from msgspec.structs import FieldInfo
 
-from onceward import canonical_json
+from onceward import Refusal, Traits, canonical_json
 from onceward_plugins.scripts.document import Bare, Ineligible
 
 MAX_TEMPLATE = 8192
+
+Convert = Callable[[Any], Any]
+"""From a value as a step writes it to the argument's own scale. Raises ValueError."""
 
 _QUOTE = "Put it in quotes, so that leading zeros and words like `on` survive."
 
@@ -44,20 +47,37 @@ def default(argument: FieldInfo, path: str) -> Any:
     return msgspec.to_builtins(argument.default_factory() if made else argument.default)
 
 
-def literal(written: Any, argument: FieldInfo, free_text: bool, path: str) -> Any:
+def converter(convert: Callable[[Any, Traits], Any], traits: Traits) -> Convert:
+    """One of a spelling's conversions, for one target. It is given only a number."""
+
+    def checked(value: Any) -> Any:
+        if type(value) not in (int, float) or not abs(value) < 2**53:
+            raise ValueError("This must be a number, without quotes.")
+        try:
+            return convert(value, traits)
+        except Refusal as refusal:
+            raise ValueError(refusal.detail) from None
+
+    return checked
+
+
+def literal(
+    written: Any, argument: FieldInfo, free_text: bool, path: str, convert: Convert | None
+) -> Any:
     """A fixed argument as its capability takes it. Raises `Ineligible`."""
     try:
         value = _as_text(written) if free_text else _plain(written)
         if get_origin(argument.type) is Literal and isinstance(value, str):
             # Home Assistant's editor writes a choice as text: qos: "1".
             value = next((each for each in get_args(argument.type) if str(each) == value), value)
-        return converted(value, argument)
+        return converted(value, argument, convert)
     except ValueError as error:
         raise Ineligible(path, str(error)) from None
 
 
-def converted(value: Any, argument: FieldInfo) -> Any:
+def converted(value: Any, argument: FieldInfo, convert: Convert | None) -> Any:
     """The value as the capability takes it. Raises ValueError, which never repeats the value."""
+    value = convert(value) if convert else value
     try:
         checked = msgspec.to_builtins(msgspec.convert(value, argument.type))
         canonical_json(checked)

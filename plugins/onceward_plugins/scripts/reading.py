@@ -51,8 +51,8 @@ def read(
     alias = document.content.get("alias") if isinstance(document.content, dict) else None
     title = quoted(alias) if isinstance(alias, str) else ""
     try:
-        steps = steps_of(document, capabilities)
-    except Ineligible as error:
+        steps = steps_of(document, capabilities, lambda target: _found(provider, target).traits)
+    except Refusal as error:
         return Reading(name, title, problem=error)
     snapshot: list[SnapshotStep] = []
     problems: list[Refusal] = []
@@ -75,11 +75,7 @@ def reached(provider: Provider, step: ScriptStep, index: int) -> list[Target]:
     """The step's target and then, if that is a group, everything inside it."""
     names, targets = [step.target], []
     for name in names:
-        target = provider.find(name)
-        if target is None and not provider.ready:
-            raise Refusal("PROVIDER_UNAVAILABLE", f"The adapter {provider.name} is not connected.")
-        if target is None:
-            raise Refusal("TARGET_NOT_FOUND", f"sequence[{index}]: {provider.name} has no {name}.")
+        target = _found(provider, name, f"sequence[{index}]: ")
         if not target.id:
             raise Ineligible(
                 f"sequence[{index}].target", f"{name} has no stable id. Give it a unique id."
@@ -87,6 +83,15 @@ def reached(provider: Provider, step: ScriptStep, index: int) -> list[Target]:
         targets.append(target)
         names += [member for member in target.members if member not in names]
     return targets
+
+
+def _found(provider: Provider, name: str, place: str = "") -> Target:
+    target = provider.find(name)
+    if target is None and not provider.ready:
+        raise Refusal("PROVIDER_UNAVAILABLE", f"The adapter {provider.name} is not connected.")
+    if target is None:
+        raise Refusal("TARGET_NOT_FOUND", f"{place}{provider.name} has no {name}.")
+    return target
 
 
 def check_fit(

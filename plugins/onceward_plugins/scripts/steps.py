@@ -4,7 +4,7 @@ A script is eligible only if all of it is understood. Nothing unknown is ever sk
 """
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ import msgspec
 from msgspec.inspect import Metadata, StrType, type_info
 from msgspec.structs import FieldInfo
 
-from onceward import Capability, Step
+from onceward import Capability, Refusal, Step, Traits
 from onceward_plugins.scripts import fields
 from onceward_plugins.scripts.document import Bare, Document, Ineligible, child, quoted
 
@@ -24,6 +24,10 @@ _EXCLUDED = re.compile(
     r"(script|automation|shell_command|python_script|pyscript|command_line|rest_command|hassio"
     r"|backup|update|auth|config)\..*|.*\.(reload|restart)(_.*)?"
 )
+
+TraitsOf = Callable[[str], Traits]
+"""Of the target with a name. It raises `Refusal` if that is out of reach, so ask only at need."""
+_Meaning = tuple[Capability[Any], Step]
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,6 +42,8 @@ class ScriptStep:
     fixed: Mapping[str, Any]
     """Every argument that is not a template, defaults included."""
     templates: Mapping[str, str]
+    converts: Mapping[str, fields.Convert]
+    """The spelling's conversions, for this target."""
 
     def argument(self, name: str) -> FieldInfo:
         arguments = msgspec.structs.fields(self.capability.arguments)
@@ -48,12 +54,14 @@ class ScriptStep:
         return isinstance(kind.type if isinstance(kind, Metadata) else kind, StrType)
 
 
-def steps_of(document: Document, capabilities: Iterable[Capability[Any]]) -> list[ScriptStep]:
-    """Raises `Ineligible`."""
+def steps_of(
+    document: Document, capabilities: Iterable[Capability[Any]], traits_of: TraitsOf
+) -> list[ScriptStep]:
+    """Raises `Ineligible`, or whatever `traits_of` does."""
     known = [(each, spelling) for each in capabilities for spelling in each.steps]
     try:
         return [
-            _step(step, f"sequence[{index}]", known)
+            _step(step, f"sequence[{index}]", known, traits_of)
             for index, step in enumerate(_sequence(document.content))
         ]
     except Ineligible as error:
@@ -85,7 +93,7 @@ def _sequence(script: Any) -> list[Any]:
     return sequence
 
 
-def _step(step: Any, path: str, known: list[tuple[Capability[Any], Step]]) -> ScriptStep:
+def _step(step: Any, path: str, known: list[_Meaning], traits_of: TraitsOf) -> ScriptStep:
     step = _mapping(step, path)
     _only(
         step,
@@ -96,18 +104,29 @@ def _step(step: Any, path: str, known: list[tuple[Capability[Any], Step]]) -> Sc
     )
     if _mapping(step.get("metadata"), f"{path}.metadata"):
         raise Ineligible(f"{path}.metadata", "This must be empty.")
-    capability, spelling = _action(step, path, known)
-    target = _target(step.get("target"), f"{path}.target", capability, spelling)
-    fixed, templates = _arguments(step.get("data"), f"{path}.data", capability, spelling)
-    alias = step.get("alias")
-    return ScriptStep(
-        capability, spelling, alias if isinstance(alias, str) else "", target, fixed, templates
-    )
+    found = _for_action(step, path, known)
+    data = _mapping(step.get("data"), f"{path}.data")
+    found = _for_data(found, data)
+    target = _target(step.get("target"), f"{path}.target", *found[0])
+    if len(found) > 1:
+        found = _for_target(found, traits_of(target))
+    if len(found) > 1:
+        rivals = " and ".join(each.id for each, _ in found)
+        raise Ineligible(
+            child(path, "action" if "action" in step else "service"),
+            f"{rivals} both claim {found[0][1].action}. Disable one's plugin.",
+        )
+    capability, spelling = found[0]
+    converts = {
+        name: fields.converter(convert, traits_of(target))
+        for name, convert in spelling.converts.items()
+    }
+    fixed, templates = _arguments(data, f"{path}.data", capability, spelling, converts)
+    alias = step["alias"] if isinstance(step.get("alias"), str) else ""
+    return ScriptStep(capability, spelling, alias, target, fixed, templates, converts)
 
 
-def _action(
-    step: dict[str, Any], path: str, known: list[tuple[Capability[Any], Step]]
-) -> tuple[Capability[Any], Step]:
+def _for_action(step: dict[str, Any], path: str, known: list[_Meaning]) -> list[_Meaning]:
     keys = [key for key in ("action", "service") if key in step]
     if len(keys) != 1:
         raise Ineligible(path, "A step has either `action` or `service`.")
@@ -120,10 +139,41 @@ def _action(
     if not found:
         actions = ", ".join(sorted({spelling.action for _, spelling in known}))
         raise Ineligible(path, f"No capability covers {quoted(action)}. Steps can be: {actions}.")
-    if len(found) > 1:
-        rivals = " and ".join(each.id for each, _ in found)
-        raise Ineligible(path, f"{rivals} both claim {action}. Disable one's plugin.")
-    return found[0]
+    return found
+
+
+def _for_data(found: list[_Meaning], data: Collection[str]) -> list[_Meaning]:
+    """Those that take these keys, or else the one that takes most, to say what is wrong."""
+
+    def takes(capability: Capability[Any], spelling: Step) -> bool:
+        written = _written(capability, spelling)
+        required = {key for key, argument in written.items() if argument.required}
+        return required <= {*data} <= {*written, *spelling.tolerates}
+
+    fitting = [each for each in found if takes(*each)]
+    return fitting or [max(found, key=lambda each: len(_written(*each)))]
+
+
+def _for_target(found: list[_Meaning], traits: Traits) -> list[_Meaning]:
+    """Those that take this target, or else the first, whose refusal the reading will give."""
+
+    def takes(capability: Capability[Any]) -> bool:
+        try:
+            capability.check_fit(traits)
+        except Refusal:
+            return False
+        return True
+
+    return [each for each in found if takes(each[0])] or found[:1]
+
+
+def _written(capability: Capability[Any], spelling: Step) -> dict[str, FieldInfo]:
+    """The arguments that a step gives, by data key."""
+    return {
+        spelling.keys.get(item.encode_name, item.encode_name): item
+        for item in msgspec.structs.fields(capability.arguments)
+        if item.encode_name not in spelling.implies
+    }
 
 
 def _target(written: Any, path: str, capability: Capability[Any], spelling: Step) -> str:
@@ -149,29 +199,30 @@ def _target(written: Any, path: str, capability: Capability[Any], spelling: Step
 
 
 def _arguments(
-    written: Any, path: str, capability: Capability[Any], spelling: Step
+    written: dict[str, Any],
+    path: str,
+    capability: Capability[Any],
+    spelling: Step,
+    converts: Mapping[str, fields.Convert],
 ) -> tuple[dict[str, Any], dict[str, str]]:
-    data = dict(_mapping(written, path))
+    data = dict(written)
     for key, values in spelling.tolerates.items():
         if key in data and not fields.is_among(data.pop(key), values):
             choices = " or ".join(msgspec.json.encode(value).decode() for value in values)
             raise Ineligible(child(path, key), f"Leave this out, or make it {choices}.")
-    arguments = {
-        item.encode_name: item
-        for item in msgspec.structs.fields(capability.arguments)
-        if item.encode_name not in spelling.implies
-    }
+    arguments = _written(capability, spelling)
     takes = ", ".join(arguments) or "no data"
     _only(data, arguments, path, f"{spelling.action} takes {takes}. An entity goes in `target`.")
     fixed, templates = dict(spelling.implies), {}
-    for name, argument in arguments.items():
-        inner = child(path, name)
-        if name not in data:
+    for key, argument in arguments.items():
+        name, inner = argument.encode_name, child(path, key)
+        if key not in data:
             fixed[name] = fields.default(argument, inner)
-        elif not fields.has_template(data[name]):
-            fixed[name] = fields.literal(data[name], argument, name in spelling.free_text, inner)
+        elif not fields.has_template(data[key]):
+            is_text = name in spelling.free_text
+            fixed[name] = fields.literal(data[key], argument, is_text, inner, converts.get(name))
         else:
-            templates[name] = fields.template(data[name], name in spelling.templated, inner)
+            templates[name] = fields.template(data[key], name in spelling.templated, inner)
     return fixed, templates
 
 

@@ -1,0 +1,52 @@
+"""`fan.speed.set.v1`: set the speed of one fan that has speeds."""
+
+from onceward import Binding, Capability, Control, Operation, Range, Step, Traits, hookimpl
+from onceward_capabilities.everyday import Percent, bindings, require
+
+onceward_api = 1
+
+_ACTION = "fan.set_percentage"
+_CAN_SET_SPEED = 1
+
+
+def check_target(target: Traits) -> None:
+    require(target, target.features & _CAN_SET_SPEED, "This fan has only one speed.")
+
+
+def device_limits(target: Traits) -> dict[str, Range]:
+    speed = target.limit("speed")
+    # Rounded down, since a fan takes the next speed up: 33 is the first of three, and 34 the second.
+    return {"percent": Range(step=int(speed.step))} if speed and speed.step else {}
+
+
+SPEED = Capability(
+    id="fan.speed.set.v1",
+    summary="Set a fan's speed.",
+    sentence="set {target} to {percent}",
+    arguments=Percent,
+    controls=(
+        Control(argument="percent", kind="slider", label="speed", unit="%", point="percentage"),
+    ),
+    kinds=("fan",),
+    check_target=check_target,
+    device_limits=device_limits,
+    threats=(
+        "The holder can start the fan, and stop it with 0 unless the grant's range starts higher, "
+        "even if a room depends on it for air. A fan with a few speeds takes the next one up."
+    ),
+    steps=(Step(action=_ACTION, keys={"percent": "percentage"}, templated=("percent",)),),
+)
+
+
+def as_action(given: Percent, _: Traits) -> Operation:
+    return Operation(_ACTION, {"percentage": given.percent})
+
+
+@hookimpl
+def register_capabilities() -> list[Capability[Percent]]:
+    return [SPEED]
+
+
+@hookimpl
+def register_bindings() -> list[Binding[Percent]]:
+    return bindings(SPEED, (_ACTION,), as_action, "speed.set")

@@ -1,0 +1,1 @@
+"""The built-in capabilities that load only when the configuration has their table."""
