@@ -1,4 +1,4 @@
-"""`light.brightness.set.v1`: dim one light. One that cannot dim is refused, not just switched on."""
+"""`light.brightness.set.v1`: dim one light. One that cannot dim is refused, not switched on."""
 
 from onceward import Binding, Capability, Control, Operation, Step, Traits, hookimpl
 from onceward_capabilities.everyday import Percent, bindings, require

@@ -15,7 +15,7 @@ def check_target(target: Traits) -> None:
 
 def device_limits(target: Traits) -> dict[str, Range]:
     speed = target.limit("speed")
-    # Rounded down, since a fan takes the next speed up: 33 is the first of three, and 34 the second.
+    # Rounded down, since a fan takes the next speed up: of three, 34 is already the second.
     return {"percent": Range(step=int(speed.step))} if speed and speed.step else {}
 
 

@@ -35,7 +35,7 @@ async def test_the_topology_has_devices_areas_traits_and_cautions(home, tmp_path
 async def test_an_entity_that_runs_what_the_owner_configured_is_flagged(virtual, tmp_path):
     flagged = ["switch.wake_on_lan", "switch.telnet", "remote.panasonic_viera", "lock.isy994"]
     flagged += ["media_player.samsungtv", "button.system_bridge", "cover.template"]
-    plain = ["button.wake_on_lan", "switch.webostv", "light.isy994"]
+    plain = ["sensor.wake_on_lan", "switch.webostv", "light.isy994"]
     for name in flagged + plain:
         virtual.add(name, platform=name.partition(".")[2])
     async with gateway_for(tmp_path, virtual) as gateway:

@@ -61,6 +61,7 @@ LOCK = Capability(
     kinds=("lock",),
     check_target=require,
     allows_groups=False,
+    asks_by_default=True,
     threats=(
         "The holder can let anyone into the home from anywhere, and lock someone out, unless the "
         "grant lists only one value. It cannot unlatch the door, or read or change a code."
@@ -86,6 +87,7 @@ ENTRY = Capability(
     check_target=check_cover,
     device_limits=lambda target: {"open": supported(target, _COVER_FEATURES)},
     allows_groups=False,
+    asks_by_default=True,
     threats=(
         "The holder can let anyone into the home from anywhere, and close the door on a person or "
         "a car that they cannot see. Only the door's own sensors stop that."
