@@ -4,6 +4,8 @@ BIN := .venv/bin
 SUITES ?= $(sort $(shell grep -rl --include='*.py' 'mark\.interop' tests | cut -d/ -f2))
 # An interop test mostly waits, so more labs run side by side than there are cores.
 LABS ?= 4
+# These start first, so that none is left running alone at the end.
+SLOWEST := benchmarks faults
 # Tests start hundreds of processes, and without bytecode each compiles all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -36,7 +38,8 @@ lab: .venv/installed
 	tests/lab/install.sh
 
 interop: lab
-	@$(MAKE) --no-print-directory --jobs $(LABS) --output-sync --keep-going $(SUITES:%=suite-%)
+	@$(MAKE) --no-print-directory --jobs $(LABS) --output-sync --keep-going \
+		$(addprefix suite-,$(filter $(SLOWEST),$(SUITES)) $(filter-out $(SLOWEST),$(SUITES)))
 
 suite-%:
 	tests/lab/run.sh $* --durations 3
