@@ -136,7 +136,7 @@ def _split_date(text: str) -> tuple[date, str]:
     start = weekday.end() if weekday else 0
     match = next(filter(None, (form.match(text, start) for form in _DATES)), None)
     if match is None:
-        raise ValueError(f"this does not start with a whole date: {_HOW}")
+        raise ValueError(f"{_HOW}, starting with the whole date")
     day = _date(match.groupdict())
     actual = WEEKDAYS[day.weekday()]
     if weekday and not actual.startswith(weekday[1]):

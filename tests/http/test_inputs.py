@@ -18,7 +18,7 @@ from onceward_plugins.http import HttpError
 from onceward_plugins.http.inputs import from_fields, from_json, pairs
 from onceward_plugins.http.jobs import Job
 from onceward_plugins.http.settings import address
-from onceward_plugins.http.written import read_value
+from onceward_plugins.http.typed_values import read_value
 from tests.http.samples import JOB
 
 

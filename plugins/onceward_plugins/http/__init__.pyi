@@ -3,7 +3,7 @@ from .credentials import Credential, Role
 from .errors import HttpError
 from .service import Web
 from .settings import is_loopback
-from .written import read_value
+from .typed_values import read_value
 
 __all__ = [
     "Call",

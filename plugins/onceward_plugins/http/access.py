@@ -1,4 +1,7 @@
-"""Who is asking. Nobody is known except by a token, or by a session that rests on one."""
+"""Who is asking, and how often they may.
+
+Nobody is known except by a token, or by a session that rests on one.
+"""
 
 import hmac
 import secrets
@@ -35,6 +38,8 @@ class Entrance(Enum):
 
 
 class Access:
+    """Checks tokens, sessions and sign-in links, and limits requests and guesses."""
+
     def __init__(self, host: Host, credentials: Credentials, settings: HttpSettings) -> None:
         self._host = host
         self._credentials = credentials
@@ -50,6 +55,7 @@ class Access:
         self.configure(settings)
 
     def configure(self, settings: HttpSettings) -> None:
+        """Take new settings. A new admin token ends every sign-in link."""
         per_s = settings.requests_per_s
         self._requests = {each: Allowance(per_s * BURST_S, per_s) for each in Entrance}
         digest = self._credentials._digest(settings.admin_token_file.text)
@@ -59,11 +65,12 @@ class Access:
             self._links.clear()
 
     def load(self, tx: Transaction) -> None:
+        """Load credentials and sessions, and end the sessions whose token is gone."""
         self._credentials._refresh(tx)
         self.sessions.refresh(tx, self._admin_digest)
 
     def identify(self, request: Request) -> tuple[Credential, Session | None] | None:
-        """None if nothing was shown. A bad token raises."""
+        """The request's credential and session, or None if it shows none. A bad token raises."""
         if header := request.headers.get("authorization"):
             scheme, _, token = header.partition(" ")
             if scheme.lower() != "bearer":
@@ -111,6 +118,7 @@ class Access:
         return credential, await self._host.write(open_session)
 
     def check_csrf(self, request: Request, session: Session, in_form: object) -> None:
+        """Refuse a request with a cookie unless one of this session's own pages sent it."""
         check_same_origin(request)
         given = request.headers.get("x-csrf-token") or str(in_form)
         if not hmac.compare_digest(given.encode(), self.sessions.csrf(session).encode()):
@@ -161,7 +169,7 @@ class Access:
 
 
 def check_same_origin(request: Request) -> None:
-    """Browsers say where a request comes from: over HTTPS in one header, and always in another."""
+    """Refuse a request that a browser says, in either of two headers, came from another site."""
     site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
     if site is not None:
         same = site in ("same-origin", "none")
@@ -174,7 +182,7 @@ def check_same_origin(request: Request) -> None:
 
 
 def is_https(request: Request) -> bool:
-    """Behind a proxy that ends TLS, only the browser's own word shows it."""
+    """Whether the client used HTTPS. Behind a proxy, only the browser's word may show it."""
     return request.scope["scheme"] == "https" or request.headers.get("origin", "").startswith(
         "https://"
     )

@@ -1,4 +1,7 @@
-"""The path of every request: find its route, check who asks, decode, handle, answer."""
+"""The ASGI application: find a request's route, check who asks, decode, handle, answer.
+
+No handler runs before its route's checks have passed.
+"""
 
 import logging
 import traceback
@@ -16,8 +19,8 @@ from onceward_plugins.http import headers, inputs
 from onceward_plugins.http.access import Access, Entrance, is_https
 from onceward_plugins.http.calls import Call, Page, Redirect, Reply
 from onceward_plugins.http.errors import HttpError, failure, not_found, with_status
-from onceward_plugins.http.routes import Route, Table
-from onceward_plugins.http.shell import Shell
+from onceward_plugins.http.routes import Route, RouteTable
+from onceward_plugins.http.shell import PageShell
 
 SIGN_IN = "/sign-in"
 _SCRIPTED_FORM = "x-onceward-form"
@@ -27,8 +30,10 @@ log = logging.getLogger(__name__)
 
 
 class Application:
+    """What one listener serves. With `guests_only`, that is the guests' routes alone."""
+
     def __init__(
-        self, host: Host, table: Table, access: Access, shell: Shell, *, guests_only: bool
+        self, host: Host, table: RouteTable, access: Access, shell: PageShell, *, guests_only: bool
     ) -> None:
         self._host = host
         self._table = table
@@ -55,7 +60,7 @@ class Application:
             log.error("%s raised %s\n%s", route, type(error).__name__, frames)
             fault = HttpError(500, "PLUGIN_FAILED", "The gateway failed. Its log says where.")
             response = self._error(call, route, fault)
-        headers.complete(request, route, response)
+        headers.add_to(request, route, response)
         await response(scope, receive, send)
 
     def _entrance(self, route: Route | None) -> Entrance:

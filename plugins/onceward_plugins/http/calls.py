@@ -1,4 +1,7 @@
-"""What a handler is given, and what it may return."""
+"""What a handler is given, and what it may return.
+
+A handler never builds a response, so every answer gets the same headers and escaping.
+"""
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""The one credential store. A token is shown once, and only its keyed digest is kept."""
+"""The gateway's one store of credentials.
+
+A token is shown once, and only its keyed digest is kept.
+"""
 
 import re
 import secrets

@@ -1,4 +1,7 @@
-"""Every refusal has a status that says whose fault it was."""
+"""Refusals as HTTP answers.
+
+Every refusal has a status that says whose fault it was.
+"""
 
 from msgspec import Struct
 
@@ -30,18 +33,22 @@ class Failure(Struct, frozen=True):
 
 
 def failure(error: HttpError) -> Failure:
+    """The usual body of an error."""
     return Failure(error.code, error.detail)
 
 
 def invalid(detail: str) -> HttpError:
+    """A 400: the request cannot be understood."""
     return HttpError(400, "INVALID_REQUEST", detail)
 
 
 def not_found() -> HttpError:
+    """A 404 that does not say why."""
     return HttpError(404, "NOT_FOUND", "There is nothing at this address.")
 
 
 def with_status(refusal: Refusal) -> HttpError:
+    """Any refusal as an `HttpError`, with the status that its code implies."""
     if isinstance(refusal, HttpError):
         return refusal
     code, status = refusal.code, 422

@@ -1,4 +1,7 @@
-"""What the owner should know about how the gateway is exposed."""
+"""What `doctor` says about how the settings expose the gateway.
+
+It reads the settings and the certificate, and never uses the network.
+"""
 
 from collections.abc import Iterator
 
@@ -9,6 +12,7 @@ _SHORT_TOKEN = 20
 
 
 def findings(settings: HttpSettings) -> Iterator[Finding]:
+    """Warn of a short admin token, an expiring certificate, and secrets sent unencrypted."""
     if len(settings.admin_token_file.text) < _SHORT_TOKEN:
         yield Finding(
             "warning",

@@ -1,4 +1,7 @@
-"""What every answer tells a browser: load nothing from outside, keep nothing, share nothing."""
+"""The headers that every answer carries, and those for other origins (CORS).
+
+A browser is told to load nothing from outside, keep nothing and share nothing.
+"""
 
 from collections.abc import Mapping
 from email.utils import formatdate
@@ -21,7 +24,8 @@ _ALWAYS = (
 )
 
 
-def complete(request: Request, route: Route | None, response: Response) -> None:
+def add_to(request: Request, route: Route | None, response: Response) -> None:
+    """Add the headers that every answer carries, and those that its status or route needs."""
     response.raw_headers.extend((*_ALWAYS, (b"date", formatdate(usegmt=True).encode())))
     if response.status_code == 401:
         response.headers["www-authenticate"] = "Bearer"

@@ -1,4 +1,7 @@
-"""From a request's bytes to a handler's typed arguments. Whatever is unclear is refused."""
+"""The decoding of a request's bytes into a handler's typed arguments.
+
+Whatever is unclear, or past a limit, is refused.
+"""
 
 import codecs
 import json
@@ -25,7 +28,7 @@ _MAX_INTEGER = 2**63 - 1  # SQLite takes no larger one.
 
 
 def check_head(request: Request) -> None:
-    """The server's own limit applies only to a head that arrives in pieces."""
+    """Refuse a large head. The server's own limit applies only to one that arrives in pieces."""
     scope = request.scope
     size = sum(len(name) + len(value) for name, value in scope["headers"])
     if size + len(scope["path"]) + len(scope["query_string"]) > MAX_HEAD_BYTES:
@@ -34,6 +37,8 @@ def check_head(request: Request) -> None:
 
 
 async def read_body(request: Request, max_bytes: int) -> bytes:
+    """The whole body, unless it is too large or too slow."""
+
     def check(size: int) -> None:
         if size > max_bytes:
             raise HttpError(413, "BODY_TOO_LARGE", f"The body may be at most {max_bytes:,} bytes.")
@@ -52,6 +57,7 @@ async def read_body(request: Request, max_bytes: int) -> bytes:
 
 
 def arguments(route: Route, call: Call, body: bytes) -> dict[str, Any]:
+    """The keyword arguments that the route's handler asks for."""
     match = route.pattern.fullmatch(call.request.scope["path"])
     found: dict[str, Any] = {}
     for name in route.parameters:
@@ -80,7 +86,7 @@ def pairs(encoded: bytes) -> list[tuple[str, str]]:
 
 
 def from_fields(fields: Iterable[tuple[str, str]], kind: Any) -> Any:
-    """Space around a value is dropped, and an empty field counts as left out."""
+    """A form or query as a struct. Values are stripped, and an empty one counts as left out."""
     values: dict[str, Any] = {}
     lists, texts = _field_kinds(kind)
     for name, written in fields:
@@ -102,6 +108,7 @@ def from_fields(fields: Iterable[tuple[str, str]], kind: Any) -> Any:
 
 
 def from_json(body: bytes, kind: Any) -> Any:
+    """A JSON body as `kind`. An empty body is an empty object."""
     body = body.removeprefix(codecs.BOM_UTF8).strip() or b"{}"
     try:
         result = msgspec.json.decode(body, type=kind)

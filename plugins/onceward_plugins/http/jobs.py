@@ -1,4 +1,7 @@
-"""The HTTP source. A request runs as its credential's caller, among that caller's own job ids."""
+"""The routes and controls that send jobs.
+
+A request runs as its credential's caller, among that caller's own job ids.
+"""
 
 from typing import Annotated, Any
 
@@ -9,13 +12,15 @@ from onceward import Host, Preview, Receipt, RegisteredByName, Request, Source
 from onceward_plugins.http.calls import Call
 from onceward_plugins.http.credentials import ADMIN
 from onceward_plugins.http.errors import HttpError
-from onceward_plugins.http.written import read_value
+from onceward_plugins.http.typed_values import read_value
 
 JobId = Annotated[str, Meta(pattern=r"\A[!-~]+\Z", min_length=1, max_length=200)]
 Name = Annotated[str, Meta(min_length=1, max_length=320)]
 
 
 class Intent(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What a job and a dry run both ask for."""
+
     capability: Annotated[Name, Meta(examples=["device.power.set.v1"])]
     target: Annotated[Name, Meta(examples=["home/light.lamp"])]
     arguments: Annotated[dict[str, Any], Meta(examples=[{"value": True}])] = {}
@@ -38,7 +43,9 @@ class DryRun(Intent, frozen=True, kw_only=True):
     caller: Name | None = None
 
 
-class Jobs:
+class JobRoutes:
+    """Runs jobs for HTTP callers and `onceward send`, through the source of the caller's prefix."""
+
     def __init__(self, host: Host) -> None:
         self._host = host
         self.sources: RegisteredByName[Source] = RegisteredByName("caller prefix")

@@ -1,4 +1,7 @@
-"""Health and metrics. No label holds a name, so the number of series is fixed at start-up."""
+"""The routes for health and metrics.
+
+No label holds a name, so the number of series is fixed at start-up.
+"""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -19,6 +22,8 @@ _BOUNDS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 
 
 
 class Alive(Struct, frozen=True):
+    """The process answers."""
+
     status: Literal["alive"] = "alive"
 
 
@@ -31,6 +36,8 @@ class Readiness(Struct, frozen=True):
 
 
 class Monitoring:
+    """Answers probes, and counts jobs for Prometheus."""
+
     def __init__(self, host: Host) -> None:
         self._host = host
         self._jobs = dict.fromkeys(Stage, 0)
@@ -61,6 +68,7 @@ class Monitoring:
         return Reply(generate_latest(self))
 
     def collect(self) -> Iterator["Metric"]:
+        """Every metric, as `prometheus_client` asks of a collector."""
         from prometheus_client.core import (
             CounterMetricFamily,
             GaugeMetricFamily,

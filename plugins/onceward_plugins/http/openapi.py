@@ -1,4 +1,7 @@
-"""The OpenAPI document is derived from the route table, so the two cannot disagree."""
+"""The OpenAPI document.
+
+It is derived from the route table, so the two cannot disagree.
+"""
 
 import inspect
 import re
@@ -17,6 +20,7 @@ _BINARY = "application/octet-stream"
 
 
 def document(routes: Iterable[Route]) -> dict[str, Any]:
+    """OpenAPI 3.1 for the routes that are not pages."""
     schemas = _Schemas()
     paths: dict[str, dict[str, Any]] = {}
     for route in routes:

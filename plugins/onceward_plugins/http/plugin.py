@@ -8,4 +8,5 @@ onceward_api = 1
 
 @hookimpl
 def register_service() -> type[Web]:
+    """Offer the HTTP service."""
     return Web

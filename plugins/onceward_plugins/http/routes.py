@@ -1,4 +1,7 @@
-"""The route table. Nothing is served that is not in it, and nothing is in it without its roles."""
+"""The route table.
+
+Nothing is served that is not in it, and nothing is in it without its roles.
+"""
 
 import inspect
 from collections.abc import Awaitable, Callable, Collection, Iterator
@@ -21,6 +24,8 @@ MAX_BODY_BYTES = 65_536
 
 @dataclass(kw_only=True)
 class Route:
+    """One method and path, with its handler and who may call it."""
+
     method: Method
     path: str
     handler: Handler
@@ -50,10 +55,13 @@ class Route:
 
     @cached_property
     def types(self) -> dict[str, Any]:
+        """The handler's annotations, which say how its arguments are decoded."""
         return get_type_hints(self.handler, include_extras=True)
 
 
-class Table:
+class RouteTable:
+    """Every plugin's routes."""
+
     def __init__(self) -> None:
         self._routes: RegisteredByName[Route] = RegisteredByName("route")
 
@@ -61,6 +69,7 @@ class Table:
         return iter(self._routes.values())
 
     def add(self, route: Route) -> None:
+        """Add a route. A method and path can be taken only once."""
         self._routes.add(str(route), route)
 
     def at(self, path: str, *, guests_only: bool = False) -> dict[str, Route]:

@@ -1,4 +1,7 @@
-"""The HTTP service, and the whole of what other plugins may ask of it."""
+"""The HTTP service, which joins this package's parts and runs its listeners.
+
+Its public members are the whole of what other plugins may ask of it.
+"""
 
 import logging
 import ssl
@@ -17,14 +20,14 @@ from onceward_plugins.http.credentials import ROLES, Credentials, Role
 from onceward_plugins.http.errors import HttpError, failure
 from onceward_plugins.http.findings import findings
 from onceward_plugins.http.floods import FloodReport
-from onceward_plugins.http.jobs import Job, Jobs
+from onceward_plugins.http.jobs import Job, JobRoutes
 from onceward_plugins.http.limits import ConnectionLimits
 from onceward_plugins.http.monitoring import METRICS_TYPE, Monitoring
-from onceward_plugins.http.routes import MAX_BODY_BYTES, Handler, Method, Roles, Route, Table
+from onceward_plugins.http.routes import MAX_BODY_BYTES, Handler, Method, Roles, Route, RouteTable
 from onceward_plugins.http.settings import HttpSettings, address
-from onceward_plugins.http.shell import Shell
-from onceward_plugins.http.sign_in import SignIn
-from onceward_plugins.http.tokens import Tokens
+from onceward_plugins.http.shell import PageShell
+from onceward_plugins.http.sign_in import SignInPages
+from onceward_plugins.http.tokens import TokenControls
 from onceward_plugins.http.wording import AccessWording
 
 if TYPE_CHECKING:
@@ -45,14 +48,14 @@ class Web(Service[HttpSettings]):
         super().__init__(host, settings)
         self.credentials = Credentials(host)
         self._access = Access(host, self.credentials, settings)
-        self._table = Table()
-        self._shell = Shell(host, self._table, self._access)
-        self._jobs = Jobs(host)
+        self._table = RouteTable()
+        self._shell = PageShell(host, self._table, self._access)
+        self._jobs = JobRoutes(host)
         self._listeners: dict[str, Listener] = {}
         self._floods = {key: FloodReport(host, key) for key in ("listen", "guest_listen")}
         self._tls: ssl.SSLContext | None = None
         self._document: dict[str, Any] | None = None
-        Tokens(host, self.credentials)
+        TokenControls(host, self.credentials)
         host.contribute(AccessWording())
         host.add_control("send", self._jobs.send)
         host.add_control("send.dry_run", self._jobs.try_sending)
@@ -167,31 +170,37 @@ class Web(Service[HttpSettings]):
         return ((guest and listener.network_url()) or listener.url) + path
 
     async def start(self) -> None:
+        """Load the credentials and, unless a command opened the gateway, bind the listeners."""
         await self.host.write(self._access.load)
         if self.host.serving:
             self._listen()
 
     async def run(self) -> None:
+        """Serve each listener."""
         async with anyio.create_task_group() as tasks:
             for key, listener in self._listeners.items():
                 log.info("Serving %s on %s", "HTTP" if key == "listen" else "guests", listener.url)
                 tasks.start_soon(listener.serve)
 
     async def stop(self) -> None:
+        """Let the answers that are under way leave."""
         for listener in self._listeners.values():
             await listener.finish()
 
     async def reloaded(self) -> None:
+        """Take a new admin token, rate or certificate."""
         self._access.configure(self.settings)
         if self._tls:
             self.settings.load_certificate(self._tls)
         await self.host.write(self._access.load)
 
     def restored(self, tx: Transaction) -> None:
+        """Suspend every credential and end every session, since some may have been revoked."""
         self.credentials._suspend(tx, True)
         self._access.sessions.close_all(tx)
 
     def confirmed(self, tx: Transaction) -> None:
+        """Let the suspended credentials work again."""
         self.credentials._suspend(tx, False)
 
     async def findings(self, *, probe: bool) -> Iterable[Finding]:
@@ -255,7 +264,7 @@ class Web(Service[HttpSettings]):
         )
         self.add_route("GET", "/openapi.json", self._openapi, roles="anyone")
 
-        sign_in = SignIn(self.host, self._access)
+        sign_in = SignInPages(self.host, self._access)
         self.add_assets("http", Path(__file__).parent)
         self.add_page(
             "GET", "/static/{plugin}/{name}", self._shell.static, roles="anyone", guest=True

@@ -23,6 +23,8 @@ SCHEMA = """
 
 @dataclass
 class Session:
+    """One signed-in browser."""
+
     digest: bytes
     token_digest: bytes
     role: Role
@@ -32,11 +34,14 @@ class Session:
 
 
 class Sessions:
+    """The stored sessions, with a copy in memory."""
+
     def __init__(self, host: Host) -> None:
         self._host = host
         self._by_digest: dict[bytes, Session] = {}
 
     def find(self, secret: str) -> Session | None:
+        """The session that a cookie's secret opens, unless it has run out."""
         session = self._by_digest.get(self._digest(secret))
         if session is None:
             return None
@@ -45,10 +50,11 @@ class Sessions:
         return session if 0 <= age_ms < LIFE_S[session.role] * 1000 else None
 
     def csrf(self, session: Session) -> str:
+        """The token that this session's forms must send back."""
         return self._host.digest(["csrf", session.digest.hex()]).hex()
 
     def open(self, tx: Transaction, token_digest: bytes, credential: Credential) -> str:
-        """Returns the cookie's secret. The token's oldest session in this role makes room."""
+        """Start one, and return its cookie's secret. The token's oldest in this role makes room."""
         secret = secrets.token_urlsafe(32)
         tx.execute(
             "INSERT INTO http_sessions VALUES (?, ?, ?, ?)",
@@ -68,10 +74,12 @@ class Sessions:
         return secret
 
     def close(self, tx: Transaction, session: Session) -> None:
+        """End one session."""
         tx.execute("DELETE FROM http_sessions WHERE digest = ?", session.digest)
         tx.after_commit(lambda: self._by_digest.pop(session.digest, None))
 
     def close_all(self, tx: Transaction) -> None:
+        """End every session."""
         tx.execute("DELETE FROM http_sessions")
         tx.after_commit(lambda: self._by_digest.clear())
 

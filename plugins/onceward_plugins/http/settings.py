@@ -1,4 +1,7 @@
-"""`[plugins.http]`. Whatever can be found wrong without a network is found here."""
+"""The settings of `[plugins.http]`.
+
+Whatever can be found wrong without a network is found here.
+"""
 
 import ipaddress
 import re
@@ -15,6 +18,8 @@ _HOST = r"[A-Za-z0-9._-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\]"
 
 
 class HttpSettings(Settings, frozen=True, kw_only=True):
+    """The keys of `[plugins.http]`, which docs/http.md explains."""
+
     admin_token_file: Annotated[
         SecretFile, Meta(description="Save a long random token there: `openssl rand -hex 32`.")
     ]
@@ -48,6 +53,7 @@ class HttpSettings(Settings, frozen=True, kw_only=True):
             self.load_certificate(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
 
     def load_certificate(self, context: ssl.SSLContext) -> None:
+        """Read the certificate and key into `context`, or raise ValueError."""
         try:
             # Without a password, OpenSSL would stop to ask for one on the terminal.
             context.load_cert_chain(self.cert_file or "", self.key_file, password="")
@@ -66,6 +72,7 @@ def is_loopback(host: str) -> bool:
 
 
 def address(key: str, written: str) -> tuple[str, int]:
+    """The host and port that the setting `key` names, or ValueError."""
     match = re.fullmatch(rf"({_HOST}):([0-9]{{1,5}})", written.strip())
     if not match or int(match[2]) > 65535:
         raise ValueError(f'{key} must be an address and a port, like "127.0.0.1:8470"')

@@ -1,7 +1,9 @@
-"""The frame around every page. Templates escape whatever they are given."""
+"""The frame around every page: templates, their filters, the menu and static files.
+
+Templates escape whatever they are given.
+"""
 
 import mimetypes
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,14 +15,14 @@ from onceward import Host, Registered, RegisteredByName
 from onceward_plugins.http.access import Access
 from onceward_plugins.http.calls import Call, Page, Reply
 from onceward_plugins.http.errors import not_found
-from onceward_plugins.http.routes import Table
+from onceward_plugins.http.local_time import local_time
+from onceward_plugins.http.routes import RouteTable
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
 # Some systems' own tables get these wrong, and a browser then refuses the file.
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-_LAST_DAY_MS = 253_402_128_000_000  # Python's calendar ends soon after, in the year 9999.
 _STAGES = {
     "edge-accepted": ("", "Under way"),
     "edge-rejected": ("bad", "Refused"),
@@ -30,8 +32,10 @@ _STAGES = {
 }
 
 
-class Shell:
-    def __init__(self, host: Host, table: Table, access: Access) -> None:
+class PageShell:
+    """Renders plugins' pages in the shared frame, and serves their static files."""
+
+    def __init__(self, host: Host, table: RouteTable, access: Access) -> None:
         self._host = host
         self._table = table
         self._access = access
@@ -39,6 +43,7 @@ class Shell:
         self.navigation: Registered[tuple[int, str, str]] = Registered()
 
     def render(self, call: Call, page: Page) -> str:
+        """A page's HTML. It shows the session's notice, once."""
         session, notice, csrf = call._session, "", ""
         if session:
             csrf = self._access.sessions.csrf(session)
@@ -54,6 +59,8 @@ class Shell:
         return self._templates.get_template(page.template).render(shared | page.context)
 
     async def static(self, plugin: str, name: str) -> Reply[bytes]:
+        """A file from a plugin's `static` folder."""
+
         def read() -> bytes | None:
             # Comparing with a listing means that no path is ever built from the request.
             files = self.folders[plugin].glob("static/*") if plugin in self.folders else ()
@@ -98,8 +105,8 @@ class Shell:
         if at_ms is None:
             return Markup("—")
         zone = self._host.time_zone
-        moment = datetime.fromtimestamp(min(max(at_ms, 0), _LAST_DAY_MS) / 1000, zone)
-        this_year = datetime.fromtimestamp(self._host.clock.now_ms() / 1000, zone).year
+        moment = local_time(at_ms, zone)
+        this_year = local_time(self._host.clock.now_ms(), zone).year
         year = "" if moment.year == this_year else f" {moment.year}"
         clock = f"{moment:%H:%M:%S}" if seconds else f"{moment:%H:%M}"
         return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(

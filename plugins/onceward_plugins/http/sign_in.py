@@ -16,31 +16,41 @@ _OWN_PATH = re.compile(r"/(?![/\\])[!-~]{0,2000}")
 
 
 class Destination(Struct, frozen=True, kw_only=True):
+    """Where a browser goes once it is signed in."""
+
     next: str = "/"
 
     @property
     def path(self) -> str:
+        """`next` if it is one of the gateway's own pages, and otherwise the first page."""
         return self.next if _OWN_PATH.fullmatch(self.next) else "/"
 
 
 class SignInForm(Destination, frozen=True, kw_only=True):
+    """A token, or the secret of a sign-in link."""
+
     token: Annotated[str, Meta(max_length=512)]
 
 
-class SignIn:
+class SignInPages:
+    """The handlers of `/sign-in` and `/sign-out`."""
+
     def __init__(self, host: Host, access: Access) -> None:
         self._host = host
         self._access = access
 
     async def page(self, query: Destination) -> Page:
+        """Ask for a token."""
         return Page("http/sign_in.html", next=query.path)
 
     async def enter(self, call: Call, form: SignInForm) -> Redirect:
+        """Open a session, and set its cookie."""
         credential, secret = await self._access.sign_in(call.request, form.token)
         call._cookie = (secret, LIFE_S[credential.role])
         return Redirect(form.path)
 
     async def leave(self, call: Call) -> Redirect:
+        """End the session, and clear its cookie."""
         if session := call._session:
             await self._host.write(lambda tx: self._access.sessions.close(tx, session))
         call._cookie = ("", 0)

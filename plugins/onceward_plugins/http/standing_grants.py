@@ -6,11 +6,9 @@ that could start to work without a new grant being made.
 
 import json
 from collections.abc import Iterator
-from datetime import datetime
 
 from onceward import Grant, Host, StoredGrantSet, Transaction
-
-_LAST_DAY_MS = 253_402_128_000_000
+from onceward_plugins.http.local_time import local_time
 
 
 def describe_grants(host: Host, tx: Transaction, caller: str) -> list[str]:
@@ -37,8 +35,7 @@ def _action(host: Host, grant: Grant) -> str:
 
 def _terms(host: Host, stored: StoredGrantSet, grant: Grant, now_ms: int) -> Iterator[str]:
     def when(at_ms: int) -> str:
-        moment = datetime.fromtimestamp(min(at_ms, _LAST_DAY_MS) / 1000, host.time_zone)
-        return f"{moment:%Y-%m-%d %H:%M}"
+        return f"{local_time(at_ms, host.time_zone):%Y-%m-%d %H:%M}"
 
     capability = host.capabilities.get(grant.capability)
     for field, values in grant.arguments.items():

@@ -1,4 +1,7 @@
-"""The controls behind `onceward tokens`."""
+"""The controls behind `onceward tokens`.
+
+A new token always comes with what its name's grants already allow.
+"""
 
 from msgspec import Struct
 
@@ -7,12 +10,16 @@ from onceward_plugins.http.credentials import Credential, Credentials, Role
 
 
 class Issued(Struct, frozen=True):
+    """A new credential, the only copy of its token, and what it can already do."""
+
     credential: Credential
     token: str
     already_allowed: list[str]
 
 
-class Tokens:
+class TokenControls:
+    """Makes, lists and revokes the credentials of `api:` callers."""
+
     def __init__(self, host: Host, credentials: Credentials) -> None:
         self._host = host
         self._credentials = credentials
@@ -23,6 +30,7 @@ class Tokens:
     async def issue(
         self, name: str, role: Role = "caller", note: str = "", by: str = "command"
     ) -> Issued:
+        """Make a credential for `api:NAME`."""
         caller = "api:" + name.strip().removeprefix("api:")
 
         def issue(tx: Transaction) -> Issued:
@@ -32,6 +40,7 @@ class Tokens:
         return await self._host.write(issue)
 
     async def all(self) -> list[Credential]:
+        """Every stored credential, oldest first."""
         return self._credentials.all()
 
     async def revoke(self, name: str, by: str = "command") -> list[Credential]:

@@ -111,6 +111,7 @@ class Issued(Struct, frozen=True):
     id: str
     caller: str
     token: str
+    already_allowed: list[str]
 
 
 class People(Routes):
@@ -172,7 +173,8 @@ class People(Routes):
             credential, token = self.web.credentials.issue(
                 tx, person.caller, "caller", by=call.caller, note=body.note
             )
-            return Issued(credential.id, person.caller, token)
+            allowed = self.web.credentials.already_allowed(tx, credential)
+            return Issued(credential.id, person.caller, token, allowed)
 
         return await self.home.change_person(person_id, issue)
 

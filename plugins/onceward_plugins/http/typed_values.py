@@ -1,4 +1,7 @@
-"""An argument typed as text gets the type that its capability gives it. `007` stays `007`."""
+"""The reading of a job's argument that was typed as text, in a form or a command.
+
+It gets the type that its capability gives it, so the code `007` stays `007`.
+"""
 
 from typing import Any
 
