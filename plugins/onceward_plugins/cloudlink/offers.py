@@ -70,7 +70,9 @@ class Offers:
         offer.check_digest(members)
         if not self.can_carry(intent.capability_id):
             raise Refusal("CAPABILITY_DENIED", "The capability is unknown, or takes a secret.")
-        if self.under_way + len(self._outbox.waiting) >= MAX_RECEIPTS:
+        # A job stays under way for a moment after its receipt is queued, and must count once.
+        to_come = self.under_way - len(self._answered & self._unanswered)
+        if to_come + len(self._outbox.waiting) >= MAX_RECEIPTS:
             raise Refusal("OUTBOX_FULL", "There is no room for another receipt.")
         target = intent.target
         issued_at_ms, expires_at_ms = int(offer.issued_at_ms), int(offer.expires_at_ms)
