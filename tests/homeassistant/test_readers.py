@@ -104,7 +104,7 @@ async def test_a_read_back_names_a_missing_slot_or_lock(home, tmp_path):
         no_slot = await refusal(gateway.read("lock_code", str, lock=LOCK, slot=50))
         no_lock = await refusal(gateway.read("lock_code", str, lock="light.lamp", slot=1))
     assert (no_slot.code, no_lock.code) == ("SLOT_NOT_FOUND", "TARGET_NOT_FOUND")
-    assert "10 slots" in no_slot.detail
+    assert "no slot 50" in no_slot.detail
     assert await home.effects() == []
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from msgspec import Meta, Struct
 
 from onceward import Capability
-from onceward_capabilities.lock_code import Code
+from onceward_capabilities.locks import CodeInSlot
 from onceward_capabilities.mqtt_publish import Message
 from onceward_capabilities.power import POWER
 from onceward_plugins.http import HttpError
@@ -79,9 +79,9 @@ def taking(arguments):
 
 
 def test_a_typed_argument_gets_its_capabilitys_type():
-    assert read_value(taking(Code), "usercode", "049381") == "049381"
-    assert read_value(taking(Code), "usercode", "12") == "12"
-    assert read_value(taking(Code), "code_slot", "3") == 3
+    assert read_value(taking(CodeInSlot), "usercode", "049381") == "049381"
+    assert read_value(taking(CodeInSlot), "usercode", "12") == "12"
+    assert read_value(taking(CodeInSlot), "code_slot", "3") == 3
     assert read_value(taking(Message), "qos", "1") == 1
     assert read_value(POWER, "value", "Off") is False
     assert read_value(POWER, "value", "1") == "1"

@@ -32,6 +32,7 @@ ROOT = Path(__file__).parents[2]
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 PUBLIC_MODULES = (
     "onceward",
+    "onceward_capabilities.locks",
     "onceward_conformance",
     "onceward_plugins.cloudlink",
     "onceward_plugins.console",

@@ -54,6 +54,25 @@ _STANDARD = {
     "water_heater": "turn_on turn_off set_temperature set_operation_mode set_away_mode",
 }
 
+SLOT_FIELDS: Mapping[str, tuple[str, ...]] = {
+    "zwave_js.set_lock_usercode": ("code_slot",),
+    "zwave_js.clear_lock_usercode": ("code_slot",),
+    "zwave_js.set_user": ("user_id", "credential_slot"),
+    "zwave_js.set_credential": ("user_id", "credential_slot"),
+    "zwave_js.delete_user": ("user_id",),
+    "zwave_js.delete_credential": ("user_id", "credential_slot"),
+    "zwave_js.delete_all_credentials": ("user_id",),
+    "matter.set_lock_credential": ("credential_index",),
+    "matter.clear_lock_credential": ("credential_index",),
+    "matter.clear_lock_user": ("user_index",),
+}
+"""The actions that write a lock's codes, each with the fields that say where."""
+
+RESPONDING = frozenset(
+    {"zwave_js.set_user", "zwave_js.set_credential", "matter.set_lock_credential"}
+)
+"""The effects that Home Assistant refuses unless their response is asked for."""
+
 
 class EntityAction(Struct, frozen=True):
     """An action that Home Assistant describes as taking an entity target."""
@@ -75,10 +94,7 @@ STANDARD_ACTIONS: Mapping[str, EntityAction] = {
     f"{domain}.{name}": EntityAction()
     for domain, names in _STANDARD.items()
     for name in names.split()
-} | dict.fromkeys(
-    ("zwave_js.set_lock_usercode", "zwave_js.clear_lock_usercode"),
-    EntityAction(takes=((("lock",), "zwave_js"),)),
-)
+} | {name: EntityAction(takes=((("lock",), name.partition(".")[0]),)) for name in SLOT_FIELDS}
 """Known without asking. One integration that fails to import takes all descriptions with it."""
 
 

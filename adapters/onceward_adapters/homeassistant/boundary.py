@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from onceward import Operation, Refusal, Target
 from onceward_adapters.homeassistant import wire
-from onceward_adapters.homeassistant.actions import EntityAction
+from onceward_adapters.homeassistant.actions import SLOT_FIELDS, EntityAction
 from onceward_adapters.homeassistant.exclusions import is_excluded_action
 from onceward_adapters.homeassistant.topology import EVENTS, MQTT
 
@@ -17,6 +17,8 @@ FIRE = "event.fire"
 PUBLISH = "mqtt.publish"
 
 _MAX_DEPTH = 8
+# To a Z-Wave lock index 0 means every slot or user, and to a Matter lock 65534 does.
+_ONE_SLOT = range(1, 65_534)
 _DISCOVERY_PREFIXES = ("homeassistant", "tasmota/discovery")
 _ADDRESS_KEY = re.compile(
     r"(.*_)?((entity|device|area|floor|label|entry)_ids?|entity|entities)|targets?|group_members"
@@ -99,6 +101,17 @@ def _check_entity_action(
     if named := action.address_fields.intersection(operation.data):
         raise _denied(f"The field {min(named)} of {name} reaches beyond the target.")
     _check_data(operation.data)
+    _check_slots(operation)
+
+
+def _check_slots(operation: Operation) -> None:
+    if operation.name == "zwave_js.delete_all_users":
+        raise _denied(f"{operation.name} would clear every code of the lock.")
+    for field in SLOT_FIELDS.get(operation.name, ()):
+        # Home Assistant turns "0", 0.5 and false into 0.
+        index = operation.data.get(field, 1)
+        if type(index) is not int or index not in _ONE_SLOT:
+            raise _denied(f"The {field} of {operation.name} must name one slot, from 1 to 65533.")
 
 
 def _check_data(value: Any, depth: int = 0) -> None:

@@ -11,6 +11,7 @@ import msgspec
 
 from onceward import Operation, Outcome, Target
 from onceward_adapters.homeassistant import wire
+from onceward_adapters.homeassistant.actions import RESPONDING
 from onceward_adapters.homeassistant.boundary import FIRE, PUBLISH
 from onceward_adapters.homeassistant.rest import NoAnswer, NotSent, Reply, Rest
 from onceward_adapters.homeassistant.websocket import WebSocket
@@ -33,6 +34,7 @@ async def over_rest(rest: Rest, target: Target, operation: Operation) -> Outcome
         path, data = f"/events/{operation.data['event']}", operation.data.get("data", {})
     else:
         path, data = f"/services/{operation.name.replace('.', '/')}", _addressed(target, operation)
+        path += "?return_response" * (operation.name in RESPONDING)
     try:
         return _judge_reply(await rest.request("POST", path, data), target, operation)
     except NotSent:
@@ -52,15 +54,17 @@ async def over_websocket(socket: WebSocket, target: Target, operation: Operation
             "event_data": operation.data.get("data", {}),
         }
     else:
-        command = call_command(operation.name, _addressed(target, operation))
+        data = _addressed(target, operation)
+        command = call_command(operation.name, data, responds=operation.name in RESPONDING)
     answer = await socket.ask(command)
     return _judge_answer(answer, target) if answer else _CUT
 
 
-def call_command(action: str, data: dict[str, Any]) -> dict[str, Any]:
+def call_command(action: str, data: dict[str, Any], *, responds: bool = False) -> dict[str, Any]:
     """The WebSocket command that calls an action."""
     domain, _, service = action.partition(".")
-    return {"type": "call_service", "domain": domain, "service": service, "service_data": data}
+    command = {"type": "call_service", "domain": domain, "service": service, "service_data": data}
+    return {**command, "return_response": True} if responds else command
 
 
 def is_unauthorized(answer: wire.Message) -> bool:
@@ -82,7 +86,7 @@ def _addressed(target: Target, operation: Operation) -> dict[str, Any]:
 def _judge_reply(reply: Reply, target: Target, operation: Operation) -> Outcome:
     if reply.status == 200:
         # A proxy's sign-in page is a 200 too.
-        if reply.body.startswith(b"{" if operation.name == FIRE else b"["):
+        if reply.body.startswith(_opening(operation)):
             return _ACCEPTED
         return Outcome.unknown("The answer was 200, but not in Home Assistant's form.")
     if reply.status == 401:
@@ -95,6 +99,12 @@ def _judge_reply(reply: Reply, target: Target, operation: Operation) -> Outcome:
     if reply.status == 400:
         return _refused(target, Outcome.rejected(detail))
     return (Outcome.rejected if reply.status in _REFUSED_STATUSES else Outcome.unknown)(detail)
+
+
+def _opening(operation: Operation) -> bytes:
+    if operation.name in RESPONDING:
+        return b'{"changed_states"'
+    return b"{" if operation.name == FIRE else b"["
 
 
 def _judge_answer(answer: wire.Message, target: Target) -> Outcome:

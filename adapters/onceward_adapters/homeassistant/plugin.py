@@ -8,18 +8,32 @@ from contextlib import aclosing
 
 import anyio
 
-from onceward import Adapter, AdapterHost, Finding, Operation, Outcome, Target, hookimpl
+from onceward import (
+    Adapter,
+    AdapterHost,
+    Finding,
+    Located,
+    Operation,
+    Outcome,
+    Refusal,
+    Target,
+    hookimpl,
+)
 from onceward_adapters.homeassistant import boundary, diagnosis
 from onceward_adapters.homeassistant.actions import STANDARD_ACTIONS
+from onceward_adapters.homeassistant.asking import admin_required, disconnected
 from onceward_adapters.homeassistant.mirror import Mirror
-from onceward_adapters.homeassistant.readers import Readers, admin_required, disconnected
+from onceward_adapters.homeassistant.readers import Readers
 from onceward_adapters.homeassistant.rest import Rest
 from onceward_adapters.homeassistant.session import Session
 from onceward_adapters.homeassistant.settings import HomeAssistantSettings
 from onceward_adapters.homeassistant.websocket import LinkError, open_websocket
+from onceward_adapters.homeassistant.zwave_locks import UserCodeLocks
 from onceward_adapters.redial import Redial
 
 onceward_api = 1
+
+_LOCK_KINDS = (UserCodeLocks,)
 
 
 class HomeAssistant(Adapter[HomeAssistantSettings]):
@@ -38,6 +52,9 @@ class HomeAssistant(Adapter[HomeAssistantSettings]):
         self._applied = settings
         self._redial = Redial(host)
         Readers(host, self._mirror, self._live_session)
+        self._locks = [kind(host.name, self._mirror, self._live_session) for kind in _LOCK_KINDS]
+        for kind in self._locks:
+            host.contribute(kind)
 
     def check(self, target: Target, operation: Operation) -> None:
         session = self._session
@@ -48,10 +65,16 @@ class HomeAssistant(Adapter[HomeAssistantSettings]):
             raise admin_required(operation.name)
 
     async def invoke(self, target: Target, operation: Operation) -> Outcome:
-        if self._session is None:
-            return Outcome.not_sent(disconnected().detail)
+        try:
+            for kind in self._locks:
+                if (target.traits.kind, target.traits.origin) == ("lock", kind.integration):
+                    operation = await kind.prepare(Located(self.host.provider, target), operation)
+                    self.check(target, operation)
+            session = self._live_session()
+        except Refusal as refusal:
+            return Outcome.not_sent(refusal.detail, refusal.code)
         with self._redial.calling():
-            return await self._session.invoke(target, operation)
+            return await session.invoke(target, operation)
 
     async def reloaded(self) -> None:
         # A reload is also how the owner ends a long pause, or has REST tried again.

@@ -8,7 +8,7 @@ import anyio
 import msgspec
 
 from onceward import AdapterHost, Operation, Outcome, Stage, Target
-from onceward_adapters.homeassistant import actions, effects, locks, wire
+from onceward_adapters.homeassistant import actions, effects, wire, zwave_events
 from onceward_adapters.homeassistant.mirror import Mirror
 from onceward_adapters.homeassistant.rest import Rest
 from onceward_adapters.homeassistant.topology import Registries
@@ -74,6 +74,10 @@ class Session:
             self._permitted.add(operation.name)
         return outcome
 
+    def lacks(self, action: str) -> bool:
+        """Whether Home Assistant has listed its actions, and this one is not among them."""
+        return self.actions is not actions.STANDARD_ACTIONS and action not in self.actions
+
     async def load(self) -> None:
         """Subscribe, then read the whole home."""
         await self._try({"type": "supported_features", "features": {"coalesce_messages": 1}})
@@ -82,7 +86,7 @@ class Session:
         # Subscribe first, so that nothing falls between a reading and the changes after it.
         events = ["state_changed", *_STALE_AFTER]
         if self.is_admin and "lock_event" in self._host.subscriptions:
-            events.append(locks.NOTIFICATION)
+            events.append(zwave_events.NOTIFICATION)
         for event in events:
             await self._require({"type": "subscribe_events", "event_type": event})
         await self._require({"type": "get_states"}, self._load_states)
@@ -103,7 +107,7 @@ class Session:
         if kind == "state_changed":
             if not self._mirror.apply(_decode_change(event.data)):
                 return
-        elif kind == locks.NOTIFICATION:
+        elif kind == zwave_events.NOTIFICATION:
             self._on_notification(msgspec.json.decode(event.data, type=wire.Notification))
             return
         elif kind in _STALE_AFTER:
@@ -114,7 +118,7 @@ class Session:
         self._changed.set()
 
     def _on_notification(self, notification: wire.Notification) -> None:
-        event = locks.lock_event(notification)
+        event = zwave_events.lock_event(notification)
         registries = self._mirror.registries
         names = registries.locks.get(str(notification.device_id))
         if event and names:

@@ -157,17 +157,10 @@ class Notification(Struct, frozen=True):
     parameters: Any = None
 
 
-class Slot(Struct, frozen=True):
-    """One code slot of a lock."""
+class Responses(Struct, frozen=True):
+    """What an action that was asked for a response answers, by entity id."""
 
-    usercode: Any = None
-    in_use: bool | None = None
-
-
-class Slots(Struct, frozen=True):
-    """The slots of each lock that was asked."""
-
-    response: dict[str, dict[int, Slot]]
+    response: dict[str, Raw]
 
 
 class Script(Struct, frozen=True):

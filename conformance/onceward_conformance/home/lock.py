@@ -15,6 +15,10 @@ class Lock:
     """Whether a code reads back as asterisks."""
     obeys: bool = True
     """If not, setting and clearing are accepted and change nothing."""
+    disabled: set[int] = field(default_factory=set)
+    """The slots whose code is switched off."""
+    answers: bool = True
+    """If not, it acknowledges a question about a slot and never answers it."""
 
     def _set(self, slot: int, code: str) -> None:
         # Home Assistant reports no error for a code of the wrong length.
@@ -24,7 +28,19 @@ class Lock:
     def _clear(self, slot: int) -> None:
         if self.obeys:
             self.codes.pop(slot, None)
+            self.disabled.discard(slot)
 
     def _read(self, slot: int) -> dict[str, Any]:
         code = self.codes.get(slot, "")
-        return {"usercode": "*" * len(code) if self.masks else code, "in_use": bool(code)}
+        shown = "*" * len(code) if self.masks else code
+        return {"usercode": shown, "in_use": bool(code) and slot not in self.disabled}
+
+    def _report(self, slot: int) -> dict[str, Any] | None:
+        """Its own answer about a slot, in the statuses of the command class User Code."""
+        if not self.answers:
+            return None
+        status = 0 if slot not in self.codes else 2 if slot in self.disabled else 1
+        return {
+            "userIdStatus": status if slot <= self.slots else 254,
+            "userCode": self._read(slot)["usercode"],
+        }

@@ -14,7 +14,7 @@ from onceward_conformance.home.household import Household
 from onceward_conformance.home.server import Cut, Socket
 
 _VERSION = {"ha_version": "2026.12.2"}
-_ADMIN_COMMANDS = ("fire_event", "script/config")
+_ADMIN_COMMANDS = ("fire_event", "script/config", "zwave_js/invoke_cc_api")
 _OPEN_EVENTS = frozenset(
     {"state_changed", "service_registered", "service_removed", "core_config_updated"}
     | {f"{registry}_registry_updated" for registry in ("entity", "device", "area")}
@@ -123,6 +123,8 @@ class Client:
                 return descriptions()
             case "subscribe_events":
                 return self._subscribe(number, message.get("event_type"))
+            case "zwave_js/invoke_cc_api" if message.get("method_name") == "get":
+                return home.lock._report(*message["parameters"])
             case "script/config":
                 if message.get("entity_id") not in home._scripts.keys() & home._states.keys():
                     raise ActionError("not_found", "Entity not found")

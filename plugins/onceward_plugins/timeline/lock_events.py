@@ -20,6 +20,7 @@ from onceward import (
     log_fault,
     target_identity,
 )
+from onceward_capabilities import locks
 from onceward_plugins.timeline.contributions import SlotHolders
 
 KIND = "lock.reported"
@@ -27,17 +28,6 @@ KIND = "lock.reported"
 _QUEUE = 256
 _MAX_TEXT = 100
 _STATES = {"locked", "unlocked", "open", "jammed", "unavailable"}
-
-
-class Notification(Struct, frozen=True):
-    """An adapter's event `lock_event`."""
-
-    lock: str
-    lock_id: str | None
-    action: str
-    method: str
-    slot: int | None = None
-    label: str = ""
 
 
 class LockEvent(Struct, frozen=True):
@@ -66,7 +56,7 @@ class LockEvents:
         self._states: dict[str, dict[str, str]] = {}
         for provider in host.providers.values():
             self._states[provider.name] = {}
-            provider.subscribe("lock_event", Notification, partial(self._notified, provider))
+            provider.subscribe("lock_event", locks.LockEvent, partial(self._notified, provider))
             provider.watch(
                 status=partial(self._take_stock, provider),
                 observation=partial(self._observed, provider),
@@ -90,7 +80,7 @@ class LockEvents:
         while self._waiting:
             await anyio.sleep(0.01)
 
-    def _notified(self, provider: Provider, sent: Notification) -> None:
+    def _notified(self, provider: Provider, sent: locks.LockEvent) -> None:
         label, slot = sent.label[:_MAX_TEXT], sent.slot if 0 < (sent.slot or 0) < 2**16 else None
         self._queue(provider, sent.lock, sent.lock_id, sent.action, sent.method, label, slot)
 

@@ -1,0 +1,129 @@
+"""The kinds of Z-Wave lock.
+
+Home Assistant's actions read only the driver's cache, and succeed when the lock stays silent. So a
+`read` puts its question to the lock, and believes only the lock's own answer.
+"""
+
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from onceward import Located, Refusal
+from onceward_adapters.homeassistant.locks import HomeLockKind, no_such_slot
+from onceward_capabilities.lock_code import CLEAR_CODE, SET_CODE
+from onceward_capabilities.locks import Reading, compare_code
+
+T = TypeVar("T")
+
+_USER_CODE, _USER_CREDENTIAL = 99, 131
+_AVAILABLE, _ENABLED, _NOT_OFFERED = 0, 1, 254
+_GET_CODES = "zwave_js.get_lock_usercode"
+_GET_CAPACITY = "zwave_js.get_credential_capabilities"
+
+
+class _CachedSlot(Struct):
+    usercode: Any = None
+    in_use: bool | None = None
+    """Whether the slot is enabled. A disabled one still has its digits."""
+
+
+class _SlotReport(Struct, rename="camel"):
+    user_id_status: int
+    user_code: Any = None
+
+
+class _CommandClass(Struct):
+    id: int
+
+
+class _Capacity(Struct):
+    max_users: int
+
+
+class _ZWaveLocks(HomeLockKind):
+    integration = "zwave_js"
+    names_slot = True
+
+    async def _command_class(self, lock: Located) -> int | None:
+        """The one that its codes are kept by. The driver lists no slots of a lock that has both."""
+        if not self._session().lacks(_GET_CODES) and await self._cached_slots(lock):
+            return _USER_CODE
+        command = {"type": "zwave_js/node_capabilities", "device_id": _device_id(lock)}
+        failed = Refusal("TARGET_UNAVAILABLE", f"Z-Wave JS cannot describe {lock.target.name}.")
+        endpoints = await self.ask(lock, command, dict[str, list[_CommandClass]], failed)
+        has = {each.id for each in endpoints.get("0", ())}
+        return next((each for each in (_USER_CREDENTIAL, _USER_CODE) if each in has), None)
+
+    async def _cached_slots(self, lock: Located, **only: int) -> dict[int, _CachedSlot]:
+        return await self.respond(lock, _GET_CODES, dict[int, _CachedSlot], **only)
+
+    async def _get(
+        self, lock: Located, shape: type[T], command_class: int, method: str, *parameters: int
+    ) -> T:
+        """The lock's report. Without one the result is null, which fits no shape."""
+        self.require_available(lock)
+        command = {
+            "type": "zwave_js/invoke_cc_api",
+            "device_id": _device_id(lock),
+            "command_class": command_class,
+            "method_name": method,
+            "parameters": parameters,
+            "wait_for_result": True,
+        }
+        silent = Refusal("TARGET_UNAVAILABLE", "The lock did not answer.")
+        return await self.ask(lock, command, shape, silent)
+
+
+class UserCodeLocks(_ZWaveLocks):
+    """Locks with numbered slots, each with a status and digits."""
+
+    title = "Z-Wave User Code"
+    set_code, clear_code = SET_CODE.id, CLEAR_CODE.id
+    shows_digits = True
+    actions = (_GET_CODES,)
+    first_release = "2026.3"
+
+    async def recognises(self, lock: Located) -> bool:
+        return await self._command_class(lock) == _USER_CODE
+
+    async def read(self, lock: Located, slot: int, code: str | None) -> Reading:
+        report = await self._get(lock, _SlotReport, _USER_CODE, "get", slot)
+        if report.user_id_status == _NOT_OFFERED:
+            raise no_such_slot(slot)
+        if report.user_id_status == _AVAILABLE:
+            return "empty"
+        return _occupied(report.user_code, code, is_enabled=report.user_id_status == _ENABLED)
+
+    async def recall(
+        self, lock: Located, slots: Collection[int], code: str | None
+    ) -> dict[int, Reading]:
+        self.require_available(lock)
+        self.require_actions()
+        cached = await self._cached_slots(lock)
+        if not self._session().lacks(_GET_CAPACITY):
+            slots = range(1, (await self.respond(lock, _GET_CAPACITY, _Capacity)).max_users + 1)
+        # The list stops at the first slot that the driver lacks, so later ones are asked singly.
+        for slot in sorted(set(slots) - cached.keys()):
+            with suppress(Refusal):
+                cached |= await self._cached_slots(lock, code_slot=slot)
+        self.require_available(lock)
+        return {slot: _remembered(each, code) for slot, each in cached.items()}
+
+
+def _remembered(slot: _CachedSlot, code: str | None) -> Reading:
+    if slot.in_use is None:
+        return "unknown"
+    if not (slot.in_use or slot.usercode):
+        return "empty"
+    return _occupied(slot.usercode, code, is_enabled=slot.in_use)
+
+
+def _occupied(shown: object, code: str | None, *, is_enabled: bool) -> Reading:
+    seen = compare_code(shown, code)
+    return seen if is_enabled or seen == "differs" else "inactive"
+
+
+def _device_id(lock: Located) -> str:
+    return lock.target.device.id if lock.target.device else ""
