@@ -71,7 +71,7 @@ def _report(path: Path) -> None:
 
 if __name__ == "__main__":
     _trace(Link, "_receive", "offer", "offer taken", lambda _, topic, __: "control" in topic)
-    _trace(Database, "_flush", "flush", "flushed", lambda _: True)
+    _trace(Database, "_flush", "flush", "flushed", lambda *_: True)
     _trace(Session, "send", None, "receipt sent", lambda _, sent: "receipt" in sent.kind)
     Pipeline._invoke = _invoke  # type: ignore[method-assign, assignment]
     atexit.register(_report, Path(sys.argv.pop(1)))
