@@ -5,6 +5,7 @@ A grant keeps its count and its devices through edits, moves, and its plugin's f
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from onceward.authority import pins, succession, tables
 from onceward.authority.succession import FILE_GRANTS, Earlier, Successor
 from onceward.authority.tables import GrantTables
+from onceward.errors import Refusal
 from onceward.model.grant import GrantSet
 from onceward.store.transaction import Transaction
 
@@ -23,11 +25,10 @@ _ROWS = """
 
 def declare(tx: Transaction, store: GrantTables, sets: Sequence[GrantSet]) -> None:
     """Make these the file's sets. One whose capability is not loaded lies dormant, untouched."""
-    loaded = [each for each in sets if each.grants[0].capability in store.capabilities]
-    unloaded = [each for each in sets if each.grants[0].capability not in store.capabilities]
+    loaded, unloaded = _by_capability(store, sets)
     rows = tx.rows(_ROWS, FILE_GRANTS)
     taken = {row[0] for row in rows} | {each.id for each in sets if succession.is_named(each)}
-    wanted, earlier = _changed([store.concealed(each) for each in loaded], rows)
+    wanted, earlier = _changed(loaded, rows)
     dormant = _dormant(earlier, unloaded)
     for set_id in dormant ^ {row[0] for row in rows if row[4]}:
         tx.execute("UPDATE grant_sets SET dormant = ? WHERE id = ?", set_id in dormant, set_id)
@@ -46,6 +47,20 @@ def declare(tx: Transaction, store: GrantTables, sets: Sequence[GrantSet]) -> No
             _carry_count(tx, was, grant_set.id)
     for set_id in unclaimed:
         tables.withdraw(tx, set_id)
+
+
+def _by_capability(
+    store: GrantTables, sets: Sequence[GrantSet]
+) -> tuple[list[GrantSet], list[GrantSet]]:
+    """Those that a loaded capability takes, concealed, and those that wait for their plugin."""
+    loaded, unloaded = [], []
+    for each in sets:
+        if each.grants[0].capability in store.capabilities:
+            with suppress(Refusal):  # It passed the load, so it is for a stranger that failed.
+                loaded.append(store.concealed(each))
+                continue
+        unloaded.append(each)
+    return loaded, unloaded
 
 
 def _changed(

@@ -15,7 +15,8 @@ from onceward.model.grant import GrantSet, StoredGrantSet
 from onceward.store.transaction import Transaction
 
 _STORED = """
-    SELECT body, used, created_at_ms, revoked_at_ms, suspended, declared, dormant, (
+    SELECT body, used, created_at_ms, revoked_at_ms, suspended, declared,
+           dormant OR EXISTS (SELECT 1 FROM grants WHERE set_id = id AND withheld), (
         SELECT json_group_object(target, identity) FROM grants WHERE set_id = id AND identity > ''
     )
     FROM grant_sets WHERE body IS NOT NULL
@@ -99,7 +100,8 @@ class Grants:
         """The `adapter/#id` of each target that such callers hold an unrevoked grant on."""
         query = """
             SELECT identity FROM grants CROSS JOIN grant_sets ON id = set_id
-            WHERE who >= ?1 AND who < ?1 || char(127) AND identity IS NOT NULL AND NOT dormant
+            WHERE who >= ?1 AND who < ?1 || char(127) AND identity IS NOT NULL
+              AND NOT dormant AND NOT withheld
         """
         return {identity for (identity,) in tx.rows(query, who_prefix)}
 

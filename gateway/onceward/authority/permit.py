@@ -100,7 +100,7 @@ _PERMITS = """
            s.starts_at_ms, s.ends_at_ms, s.hours, s.max_uses, s.used, s.rate_uses, s.rate_per_s,
            s.suspended
     FROM grants g CROSS JOIN grant_sets s ON s.id = g.set_id
-    WHERE g.who = ? AND {which} AND NOT s.dormant
+    WHERE g.who = ? AND {which} AND NOT s.dormant AND NOT g.withheld
     ORDER BY g.ask, s.max_uses IS NOT NULL, s.created_at_ms DESC
 """
 _BY_CALLER = _PERMITS.format(which="g.identity IS NOT NULL")

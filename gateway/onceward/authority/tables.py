@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from onceward.authority import arguments, consents, pins, soundness
+from onceward.authority.claims import Claims
 from onceward.model.capability import Capability
 from onceward.model.grant import Grant, GrantSet
 from onceward.model.provider import Provider
@@ -27,6 +28,7 @@ class GrantTables:
     keys: Keys
     capabilities: Mapping[str, Capability[Any]]
     providers: Mapping[str, Provider]
+    claims: Claims
 
     def concealed(self, grant_set: GrantSet) -> GrantSet:
         """The set as it is stored: checked, and with keyed digests in place of secrets."""
@@ -94,7 +96,8 @@ class GrantTables:
         return arguments.comparable(self.keys, self.capabilities[grant.capability], field, value)
 
     def _store_grants(self, tx: Transaction, grant_set: GrantSet, held: pins.Pins) -> None:
-        tx.execute("DELETE FROM grants WHERE set_id = ?", grant_set.id)
+        query = "DELETE FROM grants WHERE set_id = ? RETURNING capability, for_built_in"
+        meant = dict(tx.rows(query, grant_set.id))
         for grant in grant_set.grants:
             listed = msgspec.json.encode(grant.limits)
             for name in grant.targets:
@@ -102,7 +105,8 @@ class GrantTables:
                     held[grant.who, name] = pins.take(tx, self.providers, name, grant=grant_set.id)
                 tx.execute(
                     "INSERT INTO grants (set_id, who, capability, target, arguments, spends, ask,"
-                    " identity, members) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    " identity, members, for_built_in, withheld)"
+                    " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     grant_set.id,
                     grant.who,
                     grant.capability,
@@ -111,6 +115,7 @@ class GrantTables:
                     grant.spends,
                     grant.ask,
                     *held[grant.who, name],
+                    *self.claims.mark(grant.capability, meant.get(grant.capability)),
                 )
 
 

@@ -10,20 +10,25 @@ import click
 
 from onceward.cli import auditing, inspecting, running, upkeep
 from onceward.errors import OncewardError
+from onceward.plugins import first_release
 
 
 class _Commands(click.Group):
     @cached_property
     def _points(self) -> dict[str, EntryPoint]:
-        points = entry_points(group="onceward.commands")
-        # The built-in ones come last, so that none can be replaced.
-        return {point.name: point for point in sorted(points, key=_is_built_in)}
+        """A stranger's command keeps its name against a new built-in, and replaces no old one."""
+        points = sorted(entry_points(group="onceward.commands"), key=_is_built_in, reverse=True)
+        return {
+            point.name: point
+            for point in points
+            if _is_built_in(point) or point.name not in first_release.COMMANDS
+        }
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted({*self.commands, *self._points})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in self.commands or cmd_name not in self._points:
+        if cmd_name not in self._points:
             return self.commands.get(cmd_name)
         command: click.Command = self._points[cmd_name].load()
         return command
@@ -31,7 +36,7 @@ class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         rows = []
         for name in self.list_commands(ctx):
-            if name in self.commands or _is_built_in(self._points[name]):
+            if name not in self._points or _is_built_in(self._points[name]):
                 command = self.get_command(ctx, name)
                 rows.append((name, command.get_short_help_str(70) if command else ""))
             else:

@@ -68,8 +68,7 @@ def load(path: Path, given: Mapping[str, object] | None = None, *, strict: bool 
     }
     tables = dict(file.plugins)
     for name in file.plugins:
-        service = _load(catalogue, decoder, f"plugins.{name}", name).service
-        for brought in service.brings if service else ():
+        for brought in catalogue.brought_by(_load(catalogue, decoder, f"plugins.{name}", name)):
             _load(catalogue, decoder, f"plugins.{name}", brought)
             tables.setdefault(brought, {})
     catalogue.settle_clashes()
@@ -194,7 +193,7 @@ def _grant_sets(
 ) -> list[GrantSet]:
     adapters = {*file.adapters, *file.plugins}  # A service can be an adapter under its own name.
     faulty = any(plugin.fault for plugin in catalogue.loaded.values())
-    sets = []
+    claims, sets = catalogue.claims, []
     for index, grant_set in enumerate(config_file.grant_sets(file, decoder, zone)):
         key, (grant,) = f"grants[{index}]", grant_set.grants
         if grant.capability not in capabilities:
@@ -208,7 +207,9 @@ def _grant_sets(
         try:
             soundness.checked(grant_set, capabilities)
         except Refusal as refusal:
-            raise decoder.error(key, refusal.detail) from None
+            # It may be written for a failed plugin's capability of the same id.
+            if not (claims.in_doubt and grant.capability in claims.built_in):
+                raise decoder.error(key, refusal.detail) from None
         for target in grant.targets:
             if (adapter := target.partition("/")[0]) not in adapters:
                 raise decoder.error(

@@ -66,7 +66,9 @@ class Gateway:
             for binding in plugin.bindings
         }
         self.registry = Registry(setup.capabilities, bindings, self.refusals.add)
-        self.grant_tables = GrantTables(database.keys, setup.capabilities, self.registry.providers)
+        self.grant_tables = GrantTables(
+            database.keys, setup.capabilities, self.registry.providers, setup.catalogue.claims
+        )
         self.grants = Grants(self.grant_tables, clock)
         self.consents = Consents(self.registry, database, clock)
         self.pipeline = Pipeline(self.registry, database, clock, jobs)

@@ -25,6 +25,12 @@ _PINS_IN_USE = f"""
     WHERE ends_at_ms IS NULL OR ends_at_ms > ?
     GROUP BY target, identity, members
 """
+_WITHHELD = """
+    SELECT capability, for_built_in IS NULL, json_group_array(DISTINCT who)
+    FROM grants CROSS JOIN grant_sets ON id = set_id
+    WHERE withheld AND (ends_at_ms IS NULL OR ends_at_ms > ?)
+    GROUP BY 1, 2
+"""
 
 
 async def target_findings(gateway: Gateway) -> list[Finding]:
@@ -52,7 +58,7 @@ async def target_findings(gateway: Gateway) -> list[Finding]:
                 found.append(Finding("warning", name, detail, f"Update the grants of {whose}."))
             else:
                 found += _unfit(registry, name, resolved, msgspec.json.decode(capabilities))
-        return found
+        return [*found, *_withheld(tx)]
 
     return list(dict.fromkeys(await gateway.database.read(check)))
 
@@ -72,6 +78,19 @@ def file_grant_findings(gateway: Gateway) -> Iterator[Finding]:
             "No working plugin provides it, so its grants lie dormant. They keep their devices "
             "and their counts.",
             "Repair the plugin that failed, or correct `capability`.",
+        )
+
+
+def _withheld(tx: Transaction) -> Iterator[Finding]:
+    for capability, is_in_doubt, callers in tx.rows(_WITHHELD, tx.now_ms):
+        whose = _some(msgspec.json.decode(callers))
+        if is_in_doubt:
+            cause, advice = "A plugin that failed to load may provide it", "Repair or disable that."
+        else:
+            cause = "It is built in now, and was another plugin's when it was granted"
+            advice = "Restore that plugin. Or remove the grants, reload, and grant it again."
+        yield Finding(
+            "warning", capability, f"{cause}, so the grants of {whose} lie dormant.", advice
         )
 
 

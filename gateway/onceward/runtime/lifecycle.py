@@ -10,7 +10,7 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup
 
-from onceward.authority import file_grants
+from onceward.authority import claims, file_grants
 from onceward.callbacks import contained, log_fault
 from onceward.clock import Clock, system_time_ms
 from onceward.config import setup as config_setup
@@ -107,6 +107,7 @@ async def _hold(data_dir: Path) -> AbstractContextManager[object]:
 
 async def _start(gateway: Gateway, tasks: TaskGroup) -> None:
     def prepare(tx: Transaction) -> None:
+        claims.settle(tx, gateway.grant_tables.claims)
         file_grants.declare(tx, gateway.grant_tables, gateway.setup.grant_sets)
         catch_up_on_restores(tx, gateway.hosts)
 

@@ -153,6 +153,12 @@ CORE = (
     CREATE INDEX consents_open ON consents (caller)
         WHERE state IN ('pending', 'allowed', 'suspended');
     """,
+    # A grant that is already there cannot have been made for a built-in that is new.
+    """
+    ALTER TABLE grants ADD COLUMN for_built_in INTEGER;  -- NULL until it is known whose it is
+    ALTER TABLE grants ADD COLUMN withheld INTEGER NOT NULL DEFAULT 0;
+    UPDATE grants SET for_built_in = 0;
+    """,
 )
 
 
