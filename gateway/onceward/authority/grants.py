@@ -41,6 +41,10 @@ class Grants:
             raise Refusal("INVALID_GRANT", f"The grant {grant_set.id} {state}.")
         self._tables.store(tx, self._tables.concealed(grant_set), by, declared=False)
 
+    def as_stored(self, grant_set: GrantSet) -> GrantSet:
+        """A set as `put` would keep it, to compare with a stored one. Raises what `put` would."""
+        return self._tables.concealed(grant_set)
+
     def revoke(self, tx: Transaction, set_id: str, *, by: str) -> bool:
         """End a set for good, and say whether there was one to end."""
         if not tx.execute(

@@ -64,23 +64,33 @@ def plugins(config: Path, as_json: bool) -> None:
 
 
 @click.group(invoke_without_command=True)
+@click.option(
+    "--left-out", is_flag=True, help="List what no job can operate instead, each with the reason."
+)
 @config_option
 @json_option
 @click.pass_context
-def targets(context: click.Context, config: Path, as_json: bool) -> None:
+def targets(context: click.Context, left_out: bool, config: Path, as_json: bool) -> None:
     """List what can be granted."""
     if context.invoked_subcommand:
         context.default_map = {"repin": {"config": config}}
         return
     from onceward.model.health import Finding
     from onceward.runtime.asking import ask
-    from onceward.runtime.target_list import Listed
+    from onceward.runtime.target_list import LeftOut, Listed
 
-    listed, problems = ask(
-        config, "targets", tuple[list[Listed], list[Finding]], if_stopped="connect"
-    )
+    answer = tuple[list[Listed], list[LeftOut], list[Finding]]
+    listed, others, problems = ask(config, "targets.survey", answer, if_stopped="connect")
     if as_json:
-        print_json(listed)
+        print_json(others if left_out else listed)
+    elif left_out:
+        print_table(
+            ("TARGET", "TITLE", "STATE", "CAPABILITIES", "REASON"),
+            [
+                (each.target, each.title, each.state, " ".join(each.capabilities), each.reason)
+                for each in others
+            ],
+        )
     else:
         print_table(
             ("TARGET", "TITLE", "STATE", "GRANTED", "CAPABILITIES"),
@@ -95,9 +105,16 @@ def targets(context: click.Context, config: Path, as_json: bool) -> None:
                 for each in listed
             ],
         )
+        if others:
+            watchable = sum(bool(each.capabilities) for each in others)
+            click.echo(
+                f"Left out, since no job can operate them: {len(others):,}, of which {watchable:,} "
+                "can be watched. `onceward targets --left-out` lists them, with the reason.",
+                err=True,
+            )
     for problem in problems:
         click.echo(f"{problem.subject}: {problem.detail}", err=True)
-    if not listed and problems:
+    if problems and not (others if left_out else listed):
         sys.exit(1)
 
 

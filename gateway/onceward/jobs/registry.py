@@ -6,12 +6,14 @@ from typing import Any, Protocol
 
 from onceward.calls import Calls
 from onceward.model.capability import Binding, Capability, Operation
+from onceward.model.grant import Grant
 from onceward.model.job import Outcome, Plan, Receipt
 from onceward.model.provider import Provider
 from onceward.model.target import Target
 from onceward.registered import Registered, RegisteredByName
 from onceward.store.transaction import Transaction
 
+GrantCheck = Callable[[Grant], str | None]
 Policy = Callable[[Plan], None]
 OnFinal = Callable[[Transaction, Receipt, bytes], None]
 ReceiptListener = Callable[[Receipt, Mapping[str, float]], object]
@@ -41,6 +43,10 @@ class Registry:
     sources: RegisteredByName[OnFinal | None] = field(
         default_factory=lambda: RegisteredByName("source")
     )
+    grant_checks: RegisteredByName[GrantCheck] = field(
+        default_factory=lambda: RegisteredByName("source")
+    )
+    """By source: why it could never use a grant that the owner has written."""
     policies: Registered[Policy] = field(default_factory=Registered)
     receipt_listeners: Registered[ReceiptListener] = field(default_factory=Registered)
     contributions: Registered[object] = field(default_factory=Registered)

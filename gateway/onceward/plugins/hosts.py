@@ -23,9 +23,11 @@ from onceward.jobs.fit import check_fit
 from onceward.jobs.history import History
 from onceward.jobs.pipeline import Pipeline
 from onceward.jobs.preview import preview
-from onceward.jobs.registry import OnFinal, Policy, ReceiptListener, Registry, Sender
+from onceward.jobs.registry import GrantCheck, OnFinal, Policy, ReceiptListener, Registry, Sender
 from onceward.jobs.source import Source
+from onceward.jobs.unusable import unusable
 from onceward.model.capability import Capability
+from onceward.model.grant import StoredGrantSet
 from onceward.model.health import Finding, Health
 from onceward.model.job import Preview, Receipt, Request
 from onceward.model.provider import Located, Provider
@@ -206,11 +208,20 @@ class Host(PartHost):
         """Files kept here go into backups."""
         return self._gateway.data_dir
 
-    def add_source(self, prefix: str, on_final: OnFinal | None = None) -> Source:
+    def add_source(
+        self,
+        prefix: str,
+        on_final: OnFinal | None = None,
+        *,
+        why_unusable: GrantCheck | None = None,
+    ) -> Source:
         """Claim a prefix, such as `api`, for callers and job ids.
 
         `on_final(tx, receipt, context)` runs once for each job that has a context, in the commit
         that records its outcome, even if that is after a restart. It is the place for an outbox.
+
+        `why_unusable(grant)` is asked about each grant that the owner has written for one of its
+        callers. It gives a sentence if no job from this source could use it, and otherwise None.
         """
 
         def guarded(tx: Transaction, receipt: Receipt, context: bytes) -> None:
@@ -218,6 +229,8 @@ class Host(PartHost):
                 self._own(lambda own: on_final(own, receipt, context))(tx)
 
         self._gateway.registry.sources.add(prefix, guarded if on_final else None)
+        if why_unusable:
+            self._gateway.registry.grant_checks.add(prefix, why_unusable)
         return Source(prefix, self._gateway.pipeline.submit)
 
     def add_policy(self, policy: Policy) -> None:
@@ -263,6 +276,10 @@ class Host(PartHost):
         A policy or a rate can still refuse a job.
         """
         return await allowance(self._gateway.registry, self._gateway.database, self.clock, who)
+
+    def unusable(self, stored: StoredGrantSet) -> list[Finding]:
+        """Why nobody could ever use some part of a set that the owner has written, if so."""
+        return list(unusable(self._gateway.registry, stored, self.clock.now_ms(), self.time_zone))
 
     async def dry_run(self, request: Request) -> Preview:
         """What would become of a request by any caller. Its job id is not looked up or claimed."""

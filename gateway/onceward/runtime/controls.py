@@ -15,6 +15,7 @@ from onceward.model.health import Finding, Health
 from onceward.model.job import Receipt
 from onceward.runtime import grant_findings, reloading, restores, target_list
 from onceward.runtime.gateway import Gateway
+from onceward.runtime.target_list import LeftOut, Listed
 from onceward.store.transaction import Transaction
 
 OWNER = "command"
@@ -31,6 +32,7 @@ class Controls:
         add = self._gateway.registry.controls.add
         add("health", self.health)
         add("targets", self.targets)
+        add("targets.survey", self.survey)
         add("targets.repin", self.repin)
         add("jobs", self.jobs)
         add("findings", self.findings)
@@ -44,8 +46,13 @@ class Controls:
     async def health(self) -> Health:
         return self._gateway.health()
 
-    async def targets(self) -> tuple[list[target_list.Listed], list[Finding]]:
+    async def targets(self) -> tuple[list[Listed], list[Finding]]:
         """What can be granted, and what is wrong with the adapters or the granted names."""
+        listed, _, problems = await self.survey()
+        return listed, problems
+
+    async def survey(self) -> tuple[list[Listed], list[LeftOut], list[Finding]]:
+        """The same, with the targets that are left out in the middle."""
         gateway = self._gateway
         problems = [
             Finding("error", part.name, part.detail)
@@ -53,7 +60,7 @@ class Controls:
             if part.role == "adapter" and not part.ready
         ]
         problems += await grant_findings.target_findings(gateway)
-        return await target_list.grantable(gateway), problems
+        return *await target_list.survey(gateway), problems
 
     async def repin(self, target: str) -> str:
         gateway = self._gateway

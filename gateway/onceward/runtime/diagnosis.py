@@ -12,7 +12,7 @@ from onceward.config.setup import Setup
 from onceward.errors import OncewardError
 from onceward.model.health import Finding
 from onceward.runtime.gateway import Gateway
-from onceward.runtime.grant_findings import file_grant_findings, target_findings
+from onceward.runtime.grant_findings import dormant_findings, target_findings
 from onceward.runtime.restores import suspension
 from onceward.store import folder
 
@@ -45,7 +45,7 @@ async def findings(gateway: Gateway, probe: bool) -> list[Finding]:
     if suspended := await gateway.database.read(suspension):
         found.append(suspended)
     found += await target_findings(gateway)
-    found += file_grant_findings(gateway)
+    found += dormant_findings(gateway)
     for each, host in gateway.hosts.items():
         try:
             with anyio.fail_after(_PROBE_S):

@@ -9,18 +9,17 @@ import msgspec
 
 from onceward.authority import pins
 from onceward.authority.succession import FILE_GRANTS
-from onceward.authority.targets import Resolved, resolve
+from onceward.authority.targets import resolve
 from onceward.errors import Refusal
-from onceward.jobs.registry import Registry
+from onceward.jobs.unusable import takes_no_such_job, unusable
 from onceward.model.health import Finding
+from onceward.model.target import Target
 from onceward.runtime.gateway import Gateway
-from onceward.runtime.target_list import misfit
 from onceward.store.transaction import Transaction
 
 _CALLERS_NAMED = 5
-_PINS_IN_USE = f"""
-    SELECT target, identity, members, json_group_array(DISTINCT who),
-           json_group_array(DISTINCT capability) FILTER (WHERE set_id LIKE '{FILE_GRANTS}%')
+_PINS_IN_USE = """
+    SELECT target, identity, members, json_group_array(DISTINCT who)
     FROM grants CROSS JOIN grant_sets ON id = set_id
     WHERE ends_at_ms IS NULL OR ends_at_ms > ?
     GROUP BY target, identity, members
@@ -34,12 +33,12 @@ _WITHHELD = """
 
 
 async def target_findings(gateway: Gateway) -> list[Finding]:
-    """Where a granted name no longer means what it did, or means something to beware of."""
+    """Granted names that have changed or call for care, and the file's grants that are no use."""
     registry = gateway.registry
 
     def check(tx: Transaction) -> list[Finding]:
         found = []
-        for name, identity, members, callers, capabilities in tx.rows(_PINS_IN_USE, tx.now_ms):
+        for name, identity, members, callers in tx.rows(_PINS_IN_USE, tx.now_ms):
             provider = registry.providers.get(name.partition("/")[0])
             if not (provider and provider.ready):
                 continue
@@ -57,20 +56,17 @@ async def target_findings(gateway: Gateway) -> list[Finding]:
                     detail += f" Until then, {whose} can still operate it as {held.name}."
                 found.append(Finding("warning", name, detail, f"Update the grants of {whose}."))
             else:
-                found += _unfit(registry, name, resolved, msgspec.json.decode(capabilities))
+                found += _to_beware_of(name, resolved.target)
+        for stored in gateway.grants.all(tx, FILE_GRANTS):
+            found += unusable(registry, stored, tx.now_ms, gateway.time_zone)
         return [*found, *_withheld(tx)]
 
     return list(dict.fromkeys(await gateway.database.read(check)))
 
 
-def file_grant_findings(gateway: Gateway) -> Iterator[Finding]:
-    """The grants in the file that no job can use."""
+def dormant_findings(gateway: Gateway) -> Iterator[Finding]:
+    """The capabilities that the file grants and that no plugin provides."""
     grants = [grant for each in gateway.setup.grant_sets for grant in each.grants]
-    # A mistyped prefix cannot be seen offline, since sources claim theirs as they start.
-    for who in sorted({grant.who for grant in grants}):
-        if (prefix := who.partition(":")[0]) not in gateway.registry.sources:
-            detail = f"It has a grant, but no running plugin takes jobs from {prefix}: callers."
-            yield Finding("warning", who, detail, "Correct `who`, or enable that plugin.")
     for missing in sorted({each.capability for each in grants} - {*gateway.registry.capabilities}):
         yield Finding(
             "warning",
@@ -94,19 +90,12 @@ def _withheld(tx: Transaction) -> Iterator[Finding]:
         )
 
 
-def _unfit(
-    registry: Registry, name: str, resolved: Resolved, capabilities: list[str]
-) -> Iterator[Finding]:
-    reasons = [resolved.target.excluded] + [
-        misfit(registry, registry.capabilities[granted], resolved)
-        for granted in capabilities
-        if granted in registry.capabilities
-    ]
-    if reason := next(filter(None, reasons), None):
-        detail = f"It is granted, but takes no such job: {reason}"
-        yield Finding("warning", name, detail, "Remove it from its grants.")
-    elif caution := resolved.target.caution:
-        yield Finding("warning", name, caution, "Keep the grant only if that is what you want.")
+def _to_beware_of(name: str, target: Target) -> Iterator[Finding]:
+    if target.excluded:
+        yield takes_no_such_job(name, target.excluded)
+    elif target.caution:
+        advice = "Keep the grant only if that is what you want."
+        yield Finding("warning", name, target.caution, advice)
 
 
 def _some(callers: list[str]) -> str:

@@ -1,14 +1,15 @@
-"""The list of what can be granted. It offers no capability that every job would refuse."""
+"""Every target, as one that can be operated or as one that is left out, with the reason.
 
-from typing import Any
+It offers no capability that every job would refuse.
+"""
 
 from msgspec import Struct
 
-from onceward.authority.targets import Resolved, resolve
+from onceward.authority.targets import resolve
 from onceward.errors import Refusal
 from onceward.jobs.fit import check_fit
 from onceward.jobs.registry import Registry
-from onceward.model.capability import Capability
+from onceward.model.provider import Located
 from onceward.runtime.gateway import Gateway
 
 
@@ -22,42 +23,61 @@ class Listed(Struct, frozen=True):
     caution: str | None
 
 
-async def grantable(gateway: Gateway) -> list[Listed]:
+class LeftOut(Struct, frozen=True):
+    """A target that no job can operate."""
+
+    target: str
+    title: str
+    state: str | None
+    capabilities: list[str]
+    """What can still be granted on it, such as sight of its state."""
+    reason: str
+
+
+async def survey(gateway: Gateway) -> tuple[list[Listed], list[LeftOut]]:
+    """Each in the order of the adapters, and then of the names."""
     registry = gateway.registry
     granted = await gateway.database.read(lambda tx: gateway.grants.targets(tx, ""))
-    listed = []
+    listed, left_out = [], []
     for provider in registry.providers.values():
-        for name, target in sorted(provider.targets.items()):
-            try:
-                resolved = resolve(registry.providers, f"{provider.name}/{name}")
-            except Refusal:
-                continue
-            fitting = [
-                capability.id
-                for capability in registry.capabilities.values()
-                if target.traits.kind in capability.kinds
-                and not misfit(registry, capability, resolved)
-            ]
-            if fitting and target.id:
-                seen = provider.observation(target)
+        for _, target in sorted(provider.targets.items()):
+            found, state = Located(provider, target), None
+            if seen := provider.observation(target):
+                state = seen.state if seen.available else "unavailable"
+            fitting, reason = _fit(registry, found)
+            acting = [each for each in fitting if registry.capabilities[each].takes_jobs]
+            if acting and target.id:
+                is_granted = found.identity in granted
                 listed.append(
                     Listed(
-                        target=resolved.name,
-                        id=target.id,
-                        title=target.title,
-                        state=(seen.state if seen.available else "unavailable") if seen else None,
-                        capabilities=fitting,
-                        granted=resolved.identity in granted,
-                        caution=target.caution,
+                        found.name,
+                        target.id,
+                        target.title,
+                        state,
+                        acting,
+                        is_granted,
+                        target.caution,
                     )
                 )
-    return listed
+            else:
+                left_out.append(LeftOut(found.name, target.title, state, fitting, reason))
+    return listed, left_out
 
 
-def misfit(registry: Registry, capability: Capability[Any], resolved: Resolved) -> str | None:
-    """Why every job of this capability on this target would be refused, whatever its arguments."""
+def _fit(registry: Registry, found: Located) -> tuple[list[str], str]:
+    """The capabilities that fit a target, and why the others do not."""
     try:
-        check_fit(registry, capability, resolved)
+        resolved = resolve(registry.providers, found.name)
     except Refusal as refusal:
-        return refusal.detail
-    return None
+        return [], refusal.detail
+    kind = found.target.traits.kind
+    fitting, reasons = [], []
+    for capability in registry.capabilities.values():
+        if capability.applies_to(kind):
+            try:
+                check_fit(registry, capability, resolved)
+            except Refusal as refusal:
+                reasons.append(refusal.detail)
+            else:
+                fitting.append(capability.id)
+    return fitting, " ".join(dict.fromkeys(reasons)) or f"No capability operates the kind {kind}."

@@ -75,7 +75,9 @@ class Runner(Adapter[Settings]):
         super().__init__(host, Settings())
         self.library = Library(service, settings, self._set_targets)
         self._service = service
-        self._source = service.add_source(STEP_SOURCE)
+        self._source = service.add_source(
+            STEP_SOURCE, why_unusable=lambda _: "A script may do only what its approval says."
+        )
 
     def check(self, target: Target, operation: Operation) -> None:
         self._approval(target.name, operation)
