@@ -63,7 +63,7 @@ def from_household(degrees: float, target: Traits) -> float:
 
 def from_point(degrees: float, point: Point) -> float | None:
     if point.unit == _FAHRENHEIT:
-        return round(_hundredths_c(degrees) / 100, 1)
+        return round(_hundredths_c(degrees)) / 100
     return degrees if point.unit == _CELSIUS else None
 
 

@@ -14,7 +14,7 @@ from .jobs.history import History
 from .jobs.source import Source
 from .model.capability import Arguments, Binding, Capability, Operation, Step
 from .model.consent import Consent
-from .model.controls import Choice, Control, Input
+from .model.controls import Choice, Control, Input, Scale
 from .model.grant import Grant, GrantSet, Rate, StoredGrantSet
 from .model.health import Finding, Health, Status
 from .model.job import Outcome, Plan, Preview, Receipt, Request, Stage
@@ -77,6 +77,7 @@ __all__ = [
     "Registered",
     "RegisteredByName",
     "Request",
+    "Scale",
     "SecretFile",
     "Service",
     "Settings",

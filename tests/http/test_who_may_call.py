@@ -17,10 +17,12 @@ CALLER = {
     "POST /v1/jobs",
     "GET /v1/jobs/{job_id:path}",
     "POST /v1/dry-runs",
+    "GET /v1/me/targets",
     "POST /v1/scripts/{name}/runs",
     "POST /sign-out",
 }
 KIOSK = {
+    "GET /devices",
     "GET /identity/chore-assignments",
     "GET /identity/dashboard.html",
     "GET /identity/device-access",

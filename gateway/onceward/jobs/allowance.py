@@ -35,7 +35,9 @@ class Allowed(Struct, frozen=True, kw_only=True):
     arguments: dict[str, Any]
     """A JSON Schema, narrowed by the grants and the device. It never has a secret value."""
     inputs: tuple[Input, ...]
-    """What a page draws. With none, that is a button, unless the capability takes no jobs."""
+    """What a page draws. With none, that is a button, if it `takes_jobs`."""
+    takes_jobs: bool
+    """False if it only lets the caller see the target."""
     ask: bool
     """Whether some or all of it needs a person's consent."""
 
@@ -48,6 +50,8 @@ class Allowance(Struct, frozen=True, kw_only=True):
     identity: str
     """`adapter/#id`, which outlasts a rename."""
     title: str
+    connected: bool
+    """Whether its provider is. While that is away, no state or value is given."""
     state: str | None
     """The provider's word, or `unavailable`. None if it is unknown or may be secret."""
     unit: str | None
@@ -88,6 +92,7 @@ def _target(
         target=written,
         identity=resolved.identity,
         title=resolved.target.title,
+        connected=resolved.provider.ready,
         state=(seen.state if seen.available else "unavailable") if seen else None,
         unit=points[0].unit if points else None,
         observed_at_ms=seen.observed_at_ms if seen else None,
@@ -134,6 +139,7 @@ def _allowed(
         sentence=", or ".join(capability.describe_limits(target.title, each) for each in choices),
         arguments=arguments,
         inputs=capability.inputs(outer, target, seen),
+        takes_jobs=capability.takes_jobs,
         ask=ask,
     )
 

@@ -16,9 +16,9 @@ from onceward.model.controls import (
     Control,
     Input,
     as_input,
+    as_shown,
     completed,
     named_values,
-    observed,
 )
 from onceward.model.limits import Limits, Values
 from onceward.model.target import Observation, Target, Traits
@@ -137,20 +137,24 @@ class Capability(Generic[A]):
         if self.check and arguments is not None:
             must_pass(self.check, arguments, target)
 
-    def describe(self, title: str, arguments: Mapping[str, Any]) -> str:
+    def describe(
+        self, title: str, arguments: Mapping[str, Any], target: Target | None = None
+    ) -> str:
         """What one job does to the target with this title: `set Hall to 19 °C`.
 
-        It names every argument, and never a secret one's value.
+        It names every argument, and never a secret one's value. Given the `target`, it uses the
+        units in which that reports, which suits a page, but not a program that sends `celsius`.
         """
-        return self.describe_limits(title, {name: (value,) for name, value in arguments.items()})
+        allowed = {name: (value,) for name, value in arguments.items()}
+        return self.describe_limits(title, allowed, target)
 
-    def describe_limits(self, title: str, allowed: Limits) -> str:
+    def describe_limits(self, title: str, allowed: Limits, target: Target | None = None) -> str:
         """What some limits allow, such as a grant's: `set Hall to between 17 and 22 °C`."""
         words = {}
         for name, control in self._controls.items():
             values = allowed.get(name, (True, False) if control.kind == "switch" else None)
             hidden = name in self.secret_fields and name in allowed
-            words[name] = HIDDEN if hidden else named_values(control, values)
+            words[name] = HIDDEN if hidden else named_values(*as_shown(control, values, target))
         said = {*_PLACEHOLDER.findall(self.sentence)}
         rest = [title] * ("target" not in said) + [
             f"{control.label} {words[name]}"
@@ -179,7 +183,8 @@ class Capability(Generic[A]):
             as_input(
                 control,
                 allowed.get(name),
-                observed(control, target.points, seen) if target and seen else None,
+                target,
+                seen,
                 secret=name in self.secret_fields,
             )
             for name, control in self._controls.items()

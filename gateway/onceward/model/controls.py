@@ -6,13 +6,13 @@ A capability may declare it. What it leaves out follows from the arguments' type
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from msgspec import Struct, structs
 
 from onceward.model import schema
-from onceward.model.limits import Range, Values
-from onceward.model.target import Observation, Point
+from onceward.model.limits import Range, Values, allows
+from onceward.model.target import Observation, Point, Target
 
 ControlKind = Literal["switch", "slider", "stepper", "choice", "text"]
 
@@ -47,6 +47,28 @@ class Choice(Struct, frozen=True):
     label: str
 
 
+class Scale(Struct, frozen=True, kw_only=True):
+    """The unit in which a household reads a number: the argument times `factor`, plus `offset`."""
+
+    unit: str
+    factor: float
+    offset: float
+    step: int | float
+    """In this unit."""
+
+    def shown(self, value: float) -> float:
+        """An argument's value in this unit, to a tenth."""
+        return round(value * self.factor + self.offset, 1)
+
+    def sent(self, shown: float) -> float:
+        """The argument's value for a number in this unit, to a hundredth."""
+        return round((shown - self.offset) / self.factor, 2)
+
+
+# By the argument's unit and then the observed point's.
+_SCALES = {("°C", "°F"): Scale(unit="°F", factor=1.8, offset=32, step=1)}
+
+
 class Input(Struct, frozen=True, kw_only=True):
     """A `Control` with nothing left open: all that a page needs to draw it."""
 
@@ -62,6 +84,8 @@ class Input(Struct, frozen=True, kw_only=True):
     secret: bool = False
     value: Any = None
     """What the provider last reported, as the argument would say it. None if that is not known."""
+    scale: Scale | None = None
+    """How to show its numbers, if the device reports in another unit than `unit`."""
 
 
 def completed(control: Control, field: schema.Schema) -> Control:
@@ -79,27 +103,45 @@ def completed(control: Control, field: schema.Schema) -> Control:
     return replace(control, kind=control.kind or kind, label=label, step=step)
 
 
-def as_input(control: Control, values: Values | None, value: Any, *, secret: bool) -> Input:
-    """A completed control, within what is allowed of its argument."""
+def as_input(
+    control: Control,
+    values: Values | None,
+    target: Target | None,
+    seen: Observation | None,
+    *,
+    secret: bool,
+) -> Input:
+    """A completed control, within what is allowed of its argument, and with its present value."""
     blank = Input(argument=control.argument, kind="text", label=control.label, unit=control.unit)
     if secret:
         return structs.replace(blank, secret=True)
-    drawn = structs.replace(blank, kind=control.kind, value=value)
+    value, scale = _observed(control, target, seen), _scale(control, target)
+    drawn = structs.replace(blank, kind=control.kind, value=value, scale=scale)
     if isinstance(values, tuple):
-        choices = tuple(Choice(each, named(control, each, quoted=False)) for each in values)
+        local, shown = as_shown(control, values, target)
+        labels = (named(local, each, quoted=False) for each in cast(tuple[Any, ...], shown))
+        choices = tuple(map(Choice, values, labels))
         kind = "switch" if control.kind == "switch" else "choice"
         return structs.replace(drawn, kind=kind, choices=choices)
     ends = values or Range()
     return structs.replace(drawn, min=ends.min, max=ends.max, step=ends.step or control.step)
 
 
-def observed(control: Control, points: tuple[Point, ...], seen: Observation) -> Any:
-    """The argument's present value, or None."""
-    point = next((each for each in points if each.key == control.point), None)
-    if point is None or point.key not in seen.values:
-        return None
-    value = seen.values[point.key]
-    return control.from_point(value, point) if control.from_point else value
+def as_shown(
+    control: Control, values: Values | None, target: Target | None
+) -> tuple[Control, Values | None]:
+    """Both in the unit in which the target reports."""
+    scale = _scale(control, target)
+    if scale is None or values is None:
+        return control, values
+
+    def shown(value: Any) -> Any:
+        return scale.shown(value) if allows(Range(), value) else value
+
+    local = replace(control, unit=scale.unit)
+    if isinstance(values, tuple):
+        return local, tuple(map(shown, values))
+    return local, Range(min=shown(values.min), max=shown(values.max))
 
 
 def named(control: Control, value: Any, *, quoted: bool = True) -> str:
@@ -129,6 +171,27 @@ def named_values(control: Control, values: Values | None) -> str:
     if values.min == values.max:
         return named(control, values.max)
     return f"between {_number(values.min)} and {named(control, values.max)}"
+
+
+def _point(control: Control, target: Target | None) -> Point | None:
+    points = target.points if target else ()
+    return next((each for each in points if each.key == control.point), None)
+
+
+def _scale(control: Control, target: Target | None) -> Scale | None:
+    point = _point(control, target)
+    return _SCALES.get((control.unit, point.unit or "")) if point else None
+
+
+def _observed(control: Control, target: Target | None, seen: Observation | None) -> Any:
+    point = _point(control, target)
+    if point is None or seen is None or point.key not in seen.values:
+        return None
+    value = seen.values[point.key]
+    if control.from_point:
+        return control.from_point(value, point)
+    scale = _scale(control, target)
+    return scale.sent(float(value)) if scale else value
 
 
 def _number(value: float) -> str:

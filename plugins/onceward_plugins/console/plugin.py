@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from onceward import Host, Service, Settings, hookimpl
+from onceward_plugins.console import devices
 from onceward_plugins.console.credentials import CredentialPages
 from onceward_plugins.console.grants import GrantPages
 from onceward_plugins.console.jobs import JobPages
@@ -33,6 +34,8 @@ class Console(Service[Settings]):
             web.add_page("GET", path, show, roles=("admin", "viewer"))
             web.add_navigation(title, path, order=order)
 
+        web.add_page("GET", "/devices", devices.show, roles=("admin", "kiosk"))
+        web.add_navigation("Devices", "/devices", order=15)
         web.add_page("GET", "/grants/new", grants.new, roles=("admin",))
         web.add_page("GET", "/grants/try", grants.trial, roles=("admin",))
         for path, act in (

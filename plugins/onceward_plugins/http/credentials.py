@@ -19,7 +19,7 @@ MAX_LIVE = 1000
 MAX_NOTE = 200
 _KEEP_REVOKED = 100
 # With no slash in a caller, `CALLER/ID` names the job of one caller only.
-_CALLER = re.compile(r"[a-z][a-z0-9_-]{0,31}:[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+CALLER = re.compile(r"[a-z][a-z0-9_-]{0,31}:[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
 SCHEMA = """
     CREATE TABLE http_credentials (
@@ -62,7 +62,7 @@ class Credentials:
         self, tx: Transaction, caller: str, role: Role, *, by: str, note: str = ""
     ) -> tuple[Credential, str]:
         """Make a credential, and return it with the only copy of its token."""
-        if not _CALLER.fullmatch(caller):
+        if not CALLER.fullmatch(caller):
             raise Refusal("INVALID_REQUEST", "A name is 1 to 64 letters, digits, `_`, `.` or `-`.")
         if caller == ADMIN.caller:
             raise Refusal("INVALID_REQUEST", "The name admin belongs to admin_token_file.")

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from onceward import Host, Preview, Receipt, RegisteredByName, Request, Source
+from onceward import Allowance, Grant, Host, Preview, Receipt, RegisteredByName, Request, Source
 from onceward_plugins.http.calls import Call
-from onceward_plugins.http.credentials import ADMIN
+from onceward_plugins.http.credentials import ADMIN, CALLER
 from onceward_plugins.http.errors import HttpError
 from onceward_plugins.http.typed_values import read_value
 
@@ -43,13 +43,19 @@ class DryRun(Intent, frozen=True, kw_only=True):
     caller: Name | None = None
 
 
+class MyTargets(Struct, frozen=True):
+    """What one caller may see and send now."""
+
+    targets: list[Allowance]
+
+
 class JobRoutes:
     """Runs jobs for HTTP callers and `onceward send`, through the source of the caller's prefix."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
         self.sources: RegisteredByName[Source] = RegisteredByName("caller prefix")
-        self.sources.add("api", host.add_source("api"))
+        self.sources.add("api", host.add_source("api", why_unusable=_why_unusable))
 
     async def submit(self, call: Call, body: Job) -> Receipt:
         """Run a job, and wait for its receipt. A repeat gets the stored receipt."""
@@ -68,6 +74,12 @@ class JobRoutes:
             raise HttpError(403, "ROLE_DENIED", "Only an admin may try a job as another caller.")
         return await self._host.dry_run(_request(body.caller or call.caller, body))
 
+    async def my_targets(self, call: Call) -> MyTargets:
+        """List the caller's own targets, with their states and what it may send now."""
+        self._source(call.caller)
+        found = await self._host.allowance(call.caller)
+        return MyTargets(list(map(_sight_alone, found)) if call.role == "viewer" else found)
+
     async def send(self, job: Job) -> Receipt:
         """For `onceward send`."""
         return await self._run(ADMIN.caller, job)
@@ -83,10 +95,24 @@ class JobRoutes:
         ]
 
     async def _run(self, caller: str, job: Job) -> Receipt:
+        receipt = await self._source(caller).submit(_request(caller, job))
+        return replace(receipt, job_id=job.job_id)
+
+    def _source(self, caller: str) -> Source:
         source = self.sources.get(caller.partition(":")[0])
         if source is None:
             raise HttpError(403, "ROLE_DENIED", f"The plugin that {caller} belongs to is off.")
-        return replace(await source.submit(_request(caller, job)), job_id=job.job_id)
+        return source
+
+
+def _sight_alone(target: Allowance) -> Allowance:
+    """A viewer's role sends no job, whatever its caller is granted."""
+    sight = tuple(each for each in target.capabilities if not each.takes_jobs)
+    return replace(target, capabilities=sight)
+
+
+def _why_unusable(grant: Grant) -> str | None:
+    return None if CALLER.fullmatch(grant.who) else "No credential can have this name."
 
 
 def _request(caller: str, job: Job | DryRun) -> Request:

@@ -256,6 +256,7 @@ class Web(Service[HttpSettings]):
         self.add_route("POST", "/v1/jobs", jobs.submit, roles=acting)
         self.add_route("GET", "/v1/jobs/{job_id:path}", jobs.receipt, roles=acting)
         self.add_route("POST", "/v1/dry-runs", jobs.dry_run, roles=acting)
+        self.add_route("GET", "/v1/me/targets", jobs.my_targets, roles=ROLES)
         self.add_route("GET", "/healthz", monitoring.alive, roles="anyone")
         self.add_route("GET", "/readyz", monitoring.ready, roles="anyone")
         self.add_route("GET", "/v1/health", monitoring.health, roles=reading)
