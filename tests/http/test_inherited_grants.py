@@ -7,12 +7,12 @@ import pytest
 
 from onceward import Grant, GrantSet
 from tests.http.samples import JOB, csrf_of, grant, run_command, sign_in
+from tests.support.memory import MemoryHome, target
 from tests.support.web import ADMIN_TOKEN, serving
 
 pytestmark = pytest.mark.anyio
 POWER, PLUG = "device.power.set.v1", "home/switch.plug"
-SWITCH = "Switch a fan, light or switch on or off"
-FROM_FILE = f"{SWITCH}: home/light.lamp (with no end; in the configuration file)"
+FROM_FILE = "switch home/light.lamp on or off (with no end; in the configuration file)"
 IN_2100_MS = 4_102_444_800_000
 
 
@@ -69,12 +69,21 @@ async def test_what_works_or_will_work_is_listed_and_what_is_over_is_not(tmp_pat
         for number, value in enumerate((False, True)):
             job = JOB | {"job_id": f"j{number}", "target": PLUG, "arguments": {"value": value}}
             assert (await client.post("/v1/jobs", json=job)).json()["stage"] == "provider-accepted"
-        await store(site, "f", starts_at_ms=IN_2100_MS + 43_200_000, note="Later")
+        await store(
+            site,
+            "f",
+            starts_at_ms=IN_2100_MS + 43_200_000,
+            note="Later",
+            hours=("tue 10:00-12:00",),
+        )
         await store(site, "g", capability="absent.thing.v1")
         limited, later, dormant = await allowed(site)
-        assert limited == f"{SWITCH}: {PLUG} (only with value true; with no end; 2 of 3 uses left)"
-        assert later.startswith(f"{SWITCH}: {PLUG} (from 2100-01-0") and "“Later”" in later
-        assert dormant == f"absent.thing.v1: {PLUG} (with no end)"
+        assert limited == f"switch {PLUG} on (with no end; 2 of 3 uses left)"
+        assert (
+            later.startswith(f"switch {PLUG} on or off (only tue 10:00-12:00; from 2100-01-0")
+            and "“Later”" in later
+        )
+        assert dormant == f"use absent.thing.v1 on {PLUG} (with no end)"
         assert await allowed(site, "viewer") == []
 
 
@@ -83,4 +92,12 @@ async def test_a_secret_value_is_not_shown_even_as_its_digest(tmp_path):
         listed = {"code_slot": (3,), "usercode": ("049381",)}
         await store(site, "code", capability="zwave_js.set_lock_usercode.v1", arguments=listed)
         (line,) = await allowed(site)
-        assert line.endswith("(only with code_slot 3; only with a listed usercode; with no end)")
+        assert line.endswith("code slot 3, usercode (secret)) (with no end)")
+
+
+async def test_a_renamed_device_is_listed_by_the_name_it_has_now(tmp_path):
+    async with serving(tmp_path, home=MemoryHome(target("switch.plug", "a"))) as site:
+        await store(site, "plug")
+    swapped = MemoryHome(target("switch.garage", "a"), target("switch.plug", "b"))
+    async with serving(tmp_path, home=swapped) as site:
+        assert await allowed(site) == ["switch home/switch.garage on or off (with no end)"]

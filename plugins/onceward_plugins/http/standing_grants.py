@@ -4,7 +4,6 @@ Grants belong to a caller's name and outlive its tokens. So nothing is left out 
 that could start to work without a new grant being made.
 """
 
-import json
 from collections.abc import Iterator
 
 from onceward import Grant, Host, StoredGrantSet, Transaction
@@ -14,7 +13,7 @@ from onceward_plugins.http.local_time import local_time
 def describe_grants(host: Host, tx: Transaction, caller: str) -> list[str]:
     """A line for each of the caller's grants that is not revoked, ended or used up."""
     return [
-        f"{_action(host, grant)} ({'; '.join(_terms(host, stored, grant, tx.now_ms))})"
+        f"{_action(host, stored, grant)} ({'; '.join(_terms(host, stored, grant, tx.now_ms))})"
         for stored in host.grants.all(tx)
         for grant in stored.grants
         if grant.who == caller and not _is_over(stored, grant, tx.now_ms)
@@ -27,23 +26,28 @@ def _is_over(stored: StoredGrantSet, grant: Grant, now_ms: int) -> bool:
     return stored.revoked_at_ms is not None or has_ended or is_used_up
 
 
-def _action(host: Host, grant: Grant) -> str:
-    capability = host.capabilities.get(grant.capability)
-    action = capability.summary.rstrip(".") if capability else grant.capability
-    return f"{action}: {', '.join(grant.targets)}"
+def _action(host: Host, stored: StoredGrantSet, grant: Grant) -> str:
+    def name_now(written: str) -> str:
+        # A grant keeps its device through a rename, and the old name may mean another by now.
+        found = host.find_target(stored.devices.get(written, written))
+        return found.name if found else written
+
+    targets = ", ".join(map(name_now, grant.targets))
+    if capability := host.capabilities.get(grant.capability):
+        return capability.describe_limits(targets, grant.limits)
+    return f"use {grant.capability} on {targets}"
 
 
 def _terms(host: Host, stored: StoredGrantSet, grant: Grant, now_ms: int) -> Iterator[str]:
     def when(at_ms: int) -> str:
         return f"{local_time(at_ms, host.time_zone):%Y-%m-%d %H:%M}"
 
-    capability = host.capabilities.get(grant.capability)
-    for field, values in grant.arguments.items():
-        if capability is None or field in capability.secret_fields:
-            yield f"only with a listed {field}"
-        else:
-            listed = " or ".join(json.dumps(each, ensure_ascii=False) for each in values)
-            yield f"only with {field} {listed}"
+    if grant.ask:
+        yield "with a person's consent each time"
+    if stored.hours:
+        yield f"only {', '.join(stored.hours)}"
+    if stored.dormant:
+        yield "once its plugin loads again"
     if stored.suspended:
         yield "once `onceward confirm` is run"
     if stored.starts_at_ms is not None and now_ms < stored.starts_at_ms:
