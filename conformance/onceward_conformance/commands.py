@@ -1,11 +1,15 @@
 """`onceward conformance`: the contract runner and the reference Cloud."""
 
+import re
 from pathlib import Path
+from typing import Any
 
 import click
 
 from onceward import OncewardError, json_option, print_json
 
+_FILE = click.Path(path_type=Path, dir_okay=False)
+_SETTING = re.compile(r"(?<![\w/.-])(url|username|(?:ca|password|client_cert|client_key)_file)\b")
 _FOLDER = click.Path(path_type=Path, file_okay=False)
 
 
@@ -33,18 +37,28 @@ def contract(folder: Path) -> None:
 @conformance.command()
 @click.argument("folder", metavar="DIR", type=_FOLDER)
 @click.option("--url", default="mqtt://127.0.0.1:1883", show_default=True, help="The broker.")
-@click.option("--ca-file", type=click.Path(path_type=Path), help="The broker's authority.")
-def cloud(folder: Path, url: str, ca_file: Path | None) -> None:
+@click.option("--ca-file", type=_FILE, help="The broker's authority.")
+@click.option("--client-cert-file", type=_FILE, help="The Cloud's certificate for the broker.")
+@click.option("--client-key-file", type=_FILE, help="That certificate's key.")
+@click.option("--username", help="The Cloud's login at the broker.")
+@click.option("--password-file", type=_FILE, help="A file with that login's password.")
+def cloud(folder: Path, password_file: Path | None, **broker: Any) -> None:
     """Run a reference Cloud for one gateway, with its keys in DIR."""
     import anyio
 
-    from onceward_adapters.mqtt import BrokerSettings
+    from onceward import SecretFile, read_text
+    from onceward_adapters.mqtt import BrokerError, BrokerSettings
     from onceward_conformance.cloud.standalone import serve
 
     try:
-        anyio.run(serve, folder, BrokerSettings(url=url, ca_file=ca_file), click.echo)
-    except (ValueError, OSError) as error:
-        raise OncewardError(f"The Cloud cannot start: {error}") from None
+        if password_file:
+            password = read_text(password_file, 65_536).strip()
+            broker["password_file"] = SecretFile(password_file, password)
+        anyio.run(serve, folder, BrokerSettings(**broker), click.echo)
+    except (BrokerError, ValueError, OSError) as error:
+        # The broker's messages name settings, which are options here.
+        cause = _SETTING.sub(lambda name: "--" + name[0].replace("_", "-"), str(error))
+        raise OncewardError(f"The Cloud cannot start: {cause}") from None
 
 
 @conformance.command()
@@ -61,7 +75,7 @@ def offer(
     import anyio
 
     from onceward_conformance.cloud.standalone import Order, order
-    from onceward_plugins.cloudlink.wire.strict import parse
+    from onceward_plugins.cloudlink.wire import parse
 
     try:
         given = parse(arguments.encode(errors="surrogateescape"))

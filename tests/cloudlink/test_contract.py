@@ -7,14 +7,28 @@ import pytest
 from click.testing import CliRunner
 
 from onceward_conformance.commands import conformance
-from onceward_conformance.contract.judge import decode, delivery_of
+from onceward_conformance.contract.judge import decode
 from onceward_plugins.cloudlink.handshake import hello_for
 from onceward_plugins.cloudlink.wire import signing
-from onceward_plugins.cloudlink.wire.envelope import business_digest, manifest_checksum
+from onceward_plugins.cloudlink.wire.envelope import Delivery, business_digest, manifest_checksum
 from onceward_plugins.cloudlink.wire.messages import decode as decode_on_topic
 from tests.support.processes import onceward
 
 CLOUDLINK = "fixtures/cloudlink/v1alpha1/"
+
+
+def delivery_of(document):
+    uplink, place = document.value, document.value.delivery
+    return Delivery(
+        kind=uplink.message_kind,
+        stream_id=place.stream_id,
+        epoch=place.stream_epoch,
+        position=place.position,
+        batch_id=place.batch_id,
+        sent_at_ms=uplink.sent_at_ms,
+        digest=place.digest,
+        payload=document.members["payload"],
+    )
 
 
 def test_all_fixtures_and_applicable_scenarios_pass(shared, tmp_path):

@@ -12,7 +12,7 @@ from onceward_conformance.cloud.drafts import draft
 from onceward_plugins.cloudlink import mapping
 from onceward_plugins.cloudlink.wire import integration, signing, strict
 from onceward_plugins.cloudlink.wire.control import INTEGRATION_CONTROL, POWER
-from onceward_plugins.cloudlink.wire.fields import convert
+from onceward_plugins.cloudlink.wire.fields import convert, identifier, plain_text
 from onceward_plugins.cloudlink.wire.messages import typed
 from onceward_plugins.cloudlink.wire.session import Binding
 from tests.cloudlink import schemas
@@ -128,7 +128,7 @@ def test_an_offer_signed_as_the_profile_says_verifies_too():
 
 @given(st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=20))
 def test_an_id_that_the_contract_forbids_is_encoded_and_comes_back(stable_id):
-    assert mapping.stable_id(mapping.identifier(stable_id)) == stable_id
+    assert plain_text(identifier(stable_id)) == stable_id
 
 
 areas = st.none() | st.builds(Area, id=texts, title=texts)

@@ -35,6 +35,7 @@ PUBLIC_MODULES = (
     "onceward_capabilities.locks",
     "onceward_conformance",
     "onceward_plugins.cloudlink",
+    "onceward_plugins.cloudlink.wire",
     "onceward_plugins.console",
     "onceward_plugins.http",
     "onceward_plugins.timeline",

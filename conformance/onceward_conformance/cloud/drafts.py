@@ -7,9 +7,7 @@ import uuid
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from onceward_plugins.cloudlink.wire.control import GOVERNANCE, PERMISSION, Channel
-from onceward_plugins.cloudlink.wire.session import VERSION, Binding, opening
-from onceward_plugins.cloudlink.wire.signing import Members, Signer, digest
+from onceward_plugins.cloudlink.wire import Binding, Channel, Members, Signer
 
 
 class Options(TypedDict, total=False):
@@ -32,19 +30,9 @@ class Draft:
     _intent: Members
 
     def _signed(self, binding: Binding, signer: Signer) -> Members:
-        channel = self._channel
-        offer = {
-            **opening(channel.offer_kind, channel.offer_schema),
-            "protocol_version": VERSION,
-            "extension": channel.extension,
-            **binding.members(),
-            "job_id": self.job_id,
-            "issued_at_ms": str(self._issued_at_ms),
-            "expires_at_ms": str(self._expires_at_ms),
-            "intent_digest": digest(self._intent),
-            "intent": self._intent,
-        }
-        return {**offer, "cloud_authentication": signer.sign(offer)}
+        return self._channel.offer(
+            binding, signer, self.job_id, self._intent, self._issued_at_ms, self._expires_at_ms
+        )
 
 
 def draft(
@@ -60,23 +48,7 @@ def draft(
     age_ms: int = 0,
 ) -> Draft:
     """An offer that `subject` has authorised and confirmed at the moment of its issue."""
-    issued_at_ms, reference = now_ms - age_ms, str(uuid.uuid4())
-    intent = {
-        "schema": channel.intent_schema,
-        "capability_id": capability,
-        "target": target,
-        "arguments": arguments,
-        "governance": dict(GOVERNANCE),
-        "authorization": {
-            "policy_decision_id": f"decision-{reference}",
-            "subject_id": subject,
-            "permission": PERMISSION,
-            "authorized_at_ms": str(issued_at_ms),
-        },
-        "confirmation": {
-            "confirmation_id": reference,
-            "subject_id": subject,
-            "confirmed_at_ms": str(issued_at_ms),
-        },
-    }
-    return Draft(channel, job_id or reference, issued_at_ms, issued_at_ms + lifetime_ms, intent)
+    issued_at_ms = now_ms - age_ms
+    intent = channel.intent(capability, target, arguments, subject, issued_at_ms)
+    job_id = job_id or str(uuid.uuid4())
+    return Draft(channel, job_id, issued_at_ms, issued_at_ms + lifetime_ms, intent)

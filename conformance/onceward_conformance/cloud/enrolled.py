@@ -3,6 +3,7 @@
 A message that the Cloud refuses gets no answer at all.
 """
 
+import base64
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -11,29 +12,29 @@ from typing import Any, Unpack
 import anyio
 from msgspec import UNSET
 
-from onceward import Refusal
+from onceward import Refusal, read_text
+from onceward_cloud.rules import CREDENTIAL_ID, Records, Sessions
 from onceward_conformance.cloud.drafts import Draft, Options, draft
-from onceward_conformance.cloud.records import Records
-from onceward_conformance.cloud.sessions import Sessions
-from onceward_conformance.cloud.terms import CREDENTIAL_ID, Terms
-from onceward_plugins.cloudlink.mapping import identifier
-from onceward_plugins.cloudlink.wire.control import (
+from onceward_conformance.cloud.terms import Terms
+from onceward_plugins.cloudlink.wire import (
     CAPABILITY_CONTROL,
     INTEGRATION_CONTROL,
     POWER,
     ActionReceipt,
-)
-from onceward_plugins.cloudlink.wire.envelope import DataLoss, Envelope, ManifestReport
-from onceward_plugins.cloudlink.wire.integration import Topology
-from onceward_plugins.cloudlink.wire.session import (
-    VERSION,
     ChallengeRequest,
+    DataLoss,
+    Envelope,
     Heartbeat,
     Hello,
+    ManifestReport,
+    Members,
     Message,
-    opening,
+    Observations,
+    Signer,
+    Topology,
+    identifier,
+    key_bytes,
 )
-from onceward_plugins.cloudlink.wire.signing import Members, Signer, base64url, key_bytes
 
 
 class Enrolled:
@@ -48,6 +49,8 @@ class Enrolled:
         self._terms = terms
         self._publish = publish
         self._reported: set[str] = set()
+        self._observed: set[tuple[str, str]] = set()
+        """The entities whose state has arrived in this session, by integration and id."""
         self._changed = anyio.Event()
         self._awaited: dict[str, anyio.Event] = {}
         self._add_key()
@@ -63,7 +66,10 @@ class Enrolled:
         return self._records.receipts
 
     def table(self, folder: Path, **settings: Any) -> str:
-        """The gateway's `[plugins.cloudlink]`, with its key written to `folder`. None omits."""
+        """The gateway's `[plugins.cloudlink]`, with these settings. None omits one.
+
+        Its key is written to `folder`. One that is already there is kept, and enrolled instead.
+        """
         terms, session, offer = self._terms, self._terms.session_signer, self._terms.offer_signer
         table = {
             "url": terms.url,
@@ -87,12 +93,13 @@ class Enrolled:
         return self._write_key(folder)
 
     async def ready(self, *targets: str, after: int = 0) -> None:
-        """Wait for a session later than `after`, in which these targets have been reported."""
+        """Wait for a session later than `after`, which has reported these targets' states."""
 
         def reported(target: str) -> bool:
             name, _, address = target.partition("/")
-            known = self._records.projections[name].by_address if name in self._reported else ()
-            return identifier(address) in known
+            held = self._records.projections[name] if name in self._reported else None
+            aim = held.aim(address) if held else None
+            return bool(aim and (name, aim["entity_id"]) in self._observed)
 
         while not (
             self.sessions > after
@@ -119,7 +126,7 @@ class Enrolled:
 
     def power(self, target: str, on: bool, **options: Unpack[Options]) -> Draft:
         """Draft an offer to switch an exposed target on or off. Nothing is sent yet."""
-        aim, now_ms = {**self._aim(target), "point_key": "is_on"}, self._terms.now_ms()
+        aim, now_ms = self._aim(target), self._terms.now_ms()
         return draft(INTEGRATION_CONTROL, POWER, aim, {"value": on}, now_ms, **options)
 
     def action(
@@ -160,7 +167,7 @@ class Enrolled:
         if isinstance(message, Envelope):
             self._admit(message, members)
         elif isinstance(message, Heartbeat):
-            self._handshake.check(message, members, must_be_signed=False)
+            self._handshake.check(message, members)
             self._publish(self._handshake.beat(message))
         elif isinstance(message, ChallengeRequest):
             self._publish(self._handshake.challenge(message))
@@ -173,57 +180,56 @@ class Enrolled:
             )
             if self.sessions != before:
                 self._reported.clear()
+                self._observed.clear()
 
     def _admit(self, uplink: Envelope[Any], members: Members) -> None:
-        payload, place, now_ms = uplink.payload, uplink.delivery, self._terms.now_ms()
+        payload, now_ms = uplink.payload, self._terms.now_ms()
         self._handshake.check(uplink, members, must_be_signed=isinstance(payload, ActionReceipt))
         if isinstance(payload, DataLoss):
-            raise Refusal("NOT_SUPPORTED", "The real Cloud has not implemented data-loss.")
+            raise Refusal("NOT_SUPPORTED", "AetherCloud has not implemented data-loss.")
         self._records.check_declared(uplink.message_kind)
-        self._repeats += not self._records.admit(uplink, members, now_ms)
-        self._publish(
-            {
-                **opening("durable-ack"),
-                "protocol_version": VERSION,
-                **uplink.binding.members(),
-                "stream_id": place.stream_id,
-                "stream_epoch": str(place.stream_epoch),
-                "acknowledged_position": str(place.position),
-                "batch_id": place.batch_id,
-                "digest": place.digest,
-                "receipt_id": f"receipt:{place.stream_epoch}:{place.position}",
-                "acknowledged_at_ms": str(now_ms),
-            }
-        )
+        is_new = self._records.admit(uplink, members, now_ms)
+        self._repeats += not is_new
+        self._publish(uplink.acknowledgement(now_ms))
         if isinstance(payload, ActionReceipt):
             if awaited := self._awaited.pop(payload.job_id, None):
                 awaited.set()
+            return
+        name = getattr(payload, "integration_id", "")
+        if isinstance(payload, Observations):
+            self._observed.update((name, each.entity_id) for each in payload.observations)
         elif isinstance(payload, ManifestReport | Topology):
-            self._reported.add(getattr(payload, "integration_id", ""))
-            self._changed.set()
-            self._changed = anyio.Event()
+            self._reported.add(name)
+            if is_new:
+                self._observed = {each for each in self._observed if each[0] != name}
+        self._changed.set()
+        self._changed = anyio.Event()
 
     def _aim(self, target: str) -> Members:
         name, _, address = target.partition("/")
-        projection = self._records.projection(name)
-        entity = projection.by_address.get(identifier(address))
-        if not entity:
-            raise Refusal("REFERENCE_NOT_FOUND", f"The gateway does not expose {target}.")
-        return {
-            "integration_id": name,
-            "snapshot_generation": str(projection.snapshot.generation),
-            "entity_id": entity.entity_id,
-        }
+        if aim := self._records.projection(name).aim(address):
+            return aim
+        raise Refusal("REFERENCE_NOT_FOUND", f"The gateway does not expose {target}.")
 
     def _add_key(self) -> None:
         self._key_id = f"gateway-{len(self._handshake.keys) + 1}"
-        self._seed = self._terms.derive(f"{self.gateway_id} {self._key_id}")
-        self._handshake.keys[self._key_id] = key_bytes(Signer(self._key_id, self._seed).public_key)
+        self._register(self._terms.derive(f"{self.gateway_id} {self._key_id}"))
+
+    def _register(self, seed: bytes) -> None:
+        self._seed = seed
+        self._handshake.keys[self._key_id] = key_bytes(Signer(self._key_id, seed).public_key)
 
     def _write_key(self, folder: Path) -> dict[str, str]:
         name = "gateway.key" if self._key_id == "gateway-1" else f"{self._key_id}.key"
-        (folder / name).touch(0o600)
-        (folder / name).write_text(base64url(self._seed) + "\n")
+        path = folder / name
+        if path.exists():
+            try:
+                self._register(key_bytes(read_text(path, 1024).strip()))
+            except ValueError:
+                raise ValueError(f"{path} holds no key. Move it away.") from None
+        else:
+            path.touch(0o600)
+            path.write_bytes(base64.urlsafe_b64encode(self._seed).rstrip(b"=") + b"\n")
         return {"key_id": self._key_id, "key_file": name}
 
 

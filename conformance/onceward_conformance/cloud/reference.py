@@ -8,16 +8,14 @@ from contextlib import AsyncExitStack, suppress
 from typing import Self
 
 import anyio
-import msgspec
 from anyio.abc import TaskStatus
 
 from onceward import Refusal
 from onceward_adapters.mqtt import BrokerError, BrokerSettings, Connection, NotSent, connect
+from onceward_cloud.rules import Records
 from onceward_conformance.cloud.enrolled import Enrolled
-from onceward_conformance.cloud.records import Records
 from onceward_conformance.cloud.terms import Terms
-from onceward_plugins.cloudlink.wire.messages import KINDS, decode, topic_root
-from onceward_plugins.cloudlink.wire.signing import Members
+from onceward_plugins.cloudlink.wire import Members, decode, encode, topic_root
 
 Relay = Callable[[str, bytes, Callable[[], None]], object]
 
@@ -77,8 +75,7 @@ class ReferenceCloud:
         root = topic_root(self._terms.prefix, gateway_id)
 
         def publish(message: Members) -> None:
-            topic = root + KINDS[message["message_kind"]].topic
-            payload = msgspec.json.encode(message)
+            topic, payload = encode(message, root)
             self.relay(topic, payload, lambda: self._publish(topic, payload))
 
         gateway = self._gateways[gateway_id] = Enrolled(self._terms, gateway_id, publish)
@@ -91,7 +88,7 @@ class ReferenceCloud:
                 self._connection.send(topic, payload)
 
     def _restart(self) -> None:
-        """Lose what the real Cloud keeps only in memory: sessions and manifests."""
+        """Lose what AetherCloud keeps only in memory: sessions and manifests."""
         for gateway in self._gateways.values():
             gateway._handshake.lose()
             gateway._records.lose_manifest()

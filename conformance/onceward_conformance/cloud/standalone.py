@@ -20,11 +20,11 @@ from onceward import OncewardError, Refusal, read_text
 from onceward_adapters.mqtt import BrokerSettings
 from onceward_conformance.cloud.enrolled import Enrolled
 from onceward_conformance.cloud.reference import ReferenceCloud
-from onceward_plugins.cloudlink.wire.control import POWER
-from onceward_plugins.cloudlink.wire.signing import base64url, key_bytes
-from onceward_plugins.cloudlink.wire.strict import MAX_MESSAGE_BYTES
+from onceward_plugins.cloudlink.wire import MAX_MESSAGE_BYTES, POWER, key_bytes
 
 WAIT_S = 45
+_REPORT_S = 2
+"""How long a gateway that has a session may take to report a target."""
 _SOCKET = "cloud.sock"
 
 
@@ -68,7 +68,7 @@ def _seed(folder: Path) -> bytes:
     if not path.exists():
         folder.mkdir(0o700, parents=True, exist_ok=True)
         path.touch(0o600)
-        path.write_text(base64url(secrets.token_bytes(32)) + "\n")
+        path.write_text(secrets.token_urlsafe(32) + "\n")
     return key_bytes(read_text(path, 1024).strip())
 
 
@@ -86,9 +86,13 @@ async def _answer(gateway: Enrolled, client: SocketStream) -> None:
 
 async def _carry_out(gateway: Enrolled, wanted: Order) -> dict[str, Any] | str:
     target, arguments = wanted.target, wanted.arguments
-    problem = f"No gateway has reported {target}. Check that it runs, its grants and `expose`."
+    problem = "No gateway has opened a session. Check that it runs, and has this Cloud's table."
     with anyio.move_on_after(WAIT_S):
-        await gateway.ready(target)
+        await gateway.ready()
+        with anyio.move_on_after(_REPORT_S) as reporting:
+            await gateway.ready(target)
+        if reporting.cancelled_caught:
+            return f"The gateway does not expose {target}. Check the name, its grants and `expose`."
         try:
             if wanted.capability == POWER:
                 offer = gateway.power(target, False, subject=wanted.subject)

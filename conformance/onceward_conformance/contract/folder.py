@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from onceward import OncewardError, read_text
 from onceward_conformance.contract.judge import Document, decode
-from onceward_plugins.cloudlink.wire import strict
+from onceward_plugins.cloudlink.wire import MAX_MESSAGE_BYTES, parse
 
 T = TypeVar("T")
 
@@ -77,7 +77,7 @@ class Folder:
         if not path.is_relative_to(self._root):
             raise PermissionError(f"{name} is outside the folder")
         with path.open("rb") as file:
-            return strict.parse(file.read(strict.MAX_MESSAGE_BYTES + 1))
+            return parse(file.read(MAX_MESSAGE_BYTES + 1))
 
     def document(self, name: str, schema_id: str = "") -> Document:
         return decode(self.parse(name), schema_id)

@@ -1,7 +1,7 @@
 """Decides whether one of a contract's documents would be accepted.
 
 It sees the document and its surroundings, never what is expected. Messages to the gateway meet the
-gateway's own checks, and those to the Cloud meet the reference Cloud's. A fixture's signature is a
+gateway's own checks, and those to the Cloud meet a Cloud's rules. A fixture's signature is a
 placeholder, so only its form is judged.
 """
 
@@ -9,37 +9,29 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from onceward import Refusal
-from onceward_conformance.cloud.records import Records
-from onceward_conformance.cloud.streams import Epoch, carried_by, check_prefix
-from onceward_plugins.cloudlink.stream import Stream
-from onceward_plugins.cloudlink.wire.control import Offer
-from onceward_plugins.cloudlink.wire.envelope import Delivery, Envelope
-from onceward_plugins.cloudlink.wire.fields import convert
-from onceward_plugins.cloudlink.wire.integration import (
-    OBSERVATIONS_SCHEMA,
-    TOPOLOGY_SCHEMA,
+from onceward_cloud.rules import Epoch, Records, carried_by, check_prefix
+from onceward_plugins.cloudlink.wire import (
+    Binding,
+    Challenge,
+    DurableAck,
+    Envelope,
+    Heartbeat,
+    Members,
+    Message,
     Observations,
+    Offer,
     Snapshot,
     Topology,
     Value,
+    convert,
+    typed,
 )
-from onceward_plugins.cloudlink.wire.messages import typed
-from onceward_plugins.cloudlink.wire.session import (
-    Accepted,
-    Binding,
-    Bound,
-    Challenge,
-    ChallengeRequest,
-    DurableAck,
-    Heartbeat,
-    Hello,
-    check_cursors,
-    check_expiry,
-)
-from onceward_plugins.cloudlink.wire.signing import Members
 
 # Integration objects also occur outside any envelope.
-_BARE_BY_SCHEMA = {TOPOLOGY_SCHEMA: Topology, OBSERVATIONS_SCHEMA: Observations}
+_BARE_BY_SCHEMA = {
+    "aether.integration.topology-snapshot.v1alpha1": Topology,
+    "aether.integration.observation-batch.v1alpha1": Observations,
+}
 _BARE_BY_SCHEMA_ID: dict[str, Any] = {
     "integration-topology-snapshot.schema.json": Topology,
     "integration-observation-batch.schema.json": Observations,
@@ -90,20 +82,18 @@ def decode(members: Any, schema_id: str = "") -> Document:
 def judge(document: Document, around: Surroundings) -> bool:
     """Whether it changes its receiver's state. Raises `Refusal` if it is not taken."""
     value = document.value
-    if isinstance(value, Bound):
+    if isinstance(value, Envelope | DurableAck | Offer | Heartbeat):
         value.check_session(around.session or value.binding)
+    if isinstance(value, Message):
+        value.check_cursors()
     if isinstance(value, Envelope):
         return _judge_uplink(document, around)
     if isinstance(value, DurableAck):
         _judge_ack(value, around)
     elif isinstance(value, Offer):
         _judge_offer(value, document.members, around)
-    elif isinstance(value, Heartbeat):
-        check_cursors(value.cursors)
-    elif isinstance(value, ChallengeRequest | Hello | Accepted):
-        check_cursors(value.resume)
     elif isinstance(value, Challenge):
-        check_expiry(value.issued_at_ms, value.expires_at_ms, around.now_ms or value.issued_at_ms)
+        value.check_expiry(around.now_ms or value.issued_at_ms)
     elif isinstance(value, Topology):
         Records().take_topology(value)
     elif isinstance(value, Observations):
@@ -139,35 +129,15 @@ def _judge_ack(ack: DurableAck, around: Surroundings) -> None:
     if around.acknowledged is not None:
         lost = [span for stream_id, epoch, span in around.lost if (stream_id, epoch) == key]
         check_prefix(around.acknowledged, ack.acknowledged_position, around.persisted, lost)
-    settled: list[Delivery] = []
-    stream = Stream(lambda _: None, 1, settled.append)
-    for each in around.sent:
-        if isinstance(each.value, Envelope):
-            place = each.value.delivery
-            if (place.stream_id, place.stream_epoch) == key:
-                stream.push(delivery_of(each))
-    stream.acknowledge(ack)
-    if not settled:
+    places = [each.value.delivery for each in around.sent if isinstance(each.value, Envelope)]
+    waiting = [place for place in places if (place.stream_id, place.stream_epoch) == key]
+    if not ack.settles(waiting, len(waiting)):
         raise Refusal("REFERENCE_NOT_FOUND", "It acknowledges nothing that was sent.")
 
 
 def _judge_offer(offer: Offer, members: Members, around: Surroundings) -> None:
     offer.check_digest(members)
-    check_expiry(offer.issued_at_ms, offer.expires_at_ms, around.now_ms or offer.issued_at_ms)
+    offer.check_expiry(around.now_ms or offer.issued_at_ms)
     offer.check_confirmation()
     if around.topology:
         offer.intent.target.resolve(Snapshot(around.topology))
-
-
-def delivery_of(document: Document) -> Delivery:
-    uplink, place = document.value, document.value.delivery
-    return Delivery(
-        kind=uplink.message_kind,
-        stream_id=place.stream_id,
-        epoch=place.stream_epoch,
-        position=place.position,
-        batch_id=place.batch_id,
-        sent_at_ms=uplink.sent_at_ms,
-        digest=place.digest,
-        payload=document.members["payload"],
-    )

@@ -8,11 +8,14 @@ from typing import Any
 from onceward import Refusal
 from onceward_conformance.contract.folder import Folder
 from onceward_conformance.contract.judge import Surroundings, decode, judge
-from onceward_plugins.cloudlink.wire import strict
-from onceward_plugins.cloudlink.wire.envelope import business_digest, manifest_checksum
-from onceward_plugins.cloudlink.wire.fields import Uint64
-from onceward_plugins.cloudlink.wire.session import Binding
-from onceward_plugins.cloudlink.wire.signing import Members
+from onceward_plugins.cloudlink.wire import (
+    Binding,
+    Members,
+    Uint64,
+    business_digest,
+    manifest_checksum,
+    parse,
+)
 
 Outcome = dict[str, Any]
 
@@ -55,7 +58,7 @@ def _validate_value(given: Members) -> Outcome:
             Uint64.parse(given["value"])
         elif given["type"] == "raw-json":
             raw = given["raw"]
-            strict.parse(bytes.fromhex(raw) if given["encoding"] == "hex" else raw.encode())
+            parse(bytes.fromhex(raw) if given["encoding"] == "hex" else raw.encode())
         else:
             raise LookupError(f"this runner cannot validate a {given['type']}")
     except Refusal as refusal:

@@ -109,7 +109,8 @@ def new_key(file: Path) -> None:
     import os
     import secrets
 
-    from onceward_plugins.cloudlink.wire.signing import Signer, base64url
+    from onceward_plugins.cloudlink.wire.fields import base64url
+    from onceward_plugins.cloudlink.wire.signing import Signer
 
     seed = secrets.token_bytes(32)
     try:

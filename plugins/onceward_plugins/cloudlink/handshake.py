@@ -19,18 +19,17 @@ from msgspec import Struct
 from onceward import Host, Refusal, Transaction
 from onceward_plugins.cloudlink.session import LATEST_TIME_MS
 from onceward_plugins.cloudlink.settings import CloudSettings
+from onceward_plugins.cloudlink.wire.fields import base64url
 from onceward_plugins.cloudlink.wire.session import (
     TRUSTED_CONNECTOR,
     VERSION,
     Accepted,
     Challenge,
-    check_cursors,
     opening,
 )
 from onceward_plugins.cloudlink.wire.signing import (
     Members,
     Signer,
-    base64url,
     signed_challenge,
     signed_hello,
     verify,
@@ -139,7 +138,7 @@ class Handshake:
             raise Refusal("STALE_SESSION", "The Cloud accepted another gateway or credential.")
         if accepted.server_time_ms >= LATEST_TIME_MS:
             raise Refusal("INTEGER_OUT_OF_RANGE", "The Cloud's time is not in Unix milliseconds.")
-        check_cursors(accepted.resume)
+        accepted.check_cursors()
         used = (*self._memory.used[-14:], hello["challenge_id"], accepted.session_id)
         memory = self._memory = _Memory(secrets.token_hex(), used)
         self._host.write(lambda tx: tx.remember(_FACT, memory))

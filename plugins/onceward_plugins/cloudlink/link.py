@@ -12,7 +12,6 @@ from typing import Any, NoReturn
 
 import anyio
 import anyio.lowlevel
-import msgspec
 
 from onceward import Host, Refusal
 from onceward_adapters.mqtt import BrokerError, Connection, NotSent, connect
@@ -21,7 +20,7 @@ from onceward_plugins.cloudlink.session import Session
 from onceward_plugins.cloudlink.settings import CloudSettings, Keyring
 from onceward_plugins.cloudlink.status import State
 from onceward_plugins.cloudlink.wire.control import CAPABILITY_CONTROL, Offer
-from onceward_plugins.cloudlink.wire.messages import KINDS, decode, topic_root
+from onceward_plugins.cloudlink.wire.messages import KINDS, decode, encode, topic_root
 from onceward_plugins.cloudlink.wire.session import (
     Accepted,
     Challenge,
@@ -189,9 +188,8 @@ class Link:
 
     def _publish(self, message: Members) -> None:
         if self._connection:
-            topic = self._root + KINDS[message["message_kind"]].topic
             with suppress(NotSent):  # To the protocol this is one more loss, and it resends.
-                self._connection.send(topic, msgspec.json.encode(message))
+                self._connection.send(*encode(message, self._root))
 
     def _refuse(self, code: str) -> None:
         self.refused[code] += 1

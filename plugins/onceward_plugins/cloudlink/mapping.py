@@ -3,47 +3,25 @@
 No name or value makes the result invalid.
 """
 
-import hashlib
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 from onceward import Area, Device, Observation, Point, Target
-from onceward_plugins.cloudlink.wire.fields import IDENTIFIER
+from onceward_plugins.cloudlink.wire.fields import identifier, short_hash
 from onceward_plugins.cloudlink.wire.integration import MAX_POINTS, MAX_STRING
-from onceward_plugins.cloudlink.wire.signing import Members, base64url, from_base64url
+from onceward_plugins.cloudlink.wire.signing import Members
 from onceward_plugins.cloudlink.wire.strict import is_safe
 
 # The contract wants at least one point, so a target that has none tells whether it is there.
 _AVAILABLE = Point(key="available", type="boolean")
-_PLAIN = re.compile(rf"(?!x:)(?=.{{1,128}}\Z){IDENTIFIER}")
-_ENCODED = "x:b:"
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f\ufeff\ud800-\udfff]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
-def identifier(text: str) -> str:
-    """The text itself if the contract allows it, or else an encoding, or if too long a hash."""
-    if _PLAIN.fullmatch(text):
-        return text
-    encoded = _ENCODED + base64url(text.encode(errors="replace"))
-    return encoded if len(encoded) <= 128 else "x:h:" + _hash(text)
-
-
 def entity_id(target: Target) -> str:
     """The Cloud's id for a target: its stable id or, lacking one, a hash of its name."""
-    return identifier(target.id) if target.id else "x:n:" + _hash(target.name)
-
-
-def stable_id(entity_id: str) -> str:
-    """The reverse of `entity_id`. It needs no topology, so a repeated offer stays the same job."""
-    if entity_id.startswith(_ENCODED):
-        with suppress(ValueError):
-            decoded = from_base64url(entity_id.removeprefix(_ENCODED)).decode()
-            if decoded.isprintable() and identifier(decoded) == entity_id:
-                return decoded
-    return entity_id
+    return identifier(target.id) if target.id else "x:n:" + short_hash(target.name)
 
 
 def describe(targets: Iterable[Target]) -> Members:
@@ -138,7 +116,3 @@ def _display(text: str | None, max_length: int = 256) -> str | None:
 
 def _present(**members: Any) -> Members:
     return {name: value for name, value in members.items() if value is not None}
-
-
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]

@@ -11,14 +11,13 @@ from functools import partial
 from anyio.abc import TaskGroup
 
 from onceward import Host, Receipt, Refusal, Request, Transaction, target_identity
-from onceward_plugins.cloudlink import mapping
 from onceward_plugins.cloudlink.mirror import Mirror
 from onceward_plugins.cloudlink.outbox import MAX_RECEIPTS, Outbox, context_of
 from onceward_plugins.cloudlink.pause import Pause
 from onceward_plugins.cloudlink.session import LATEST_TIME_MS, Session
 from onceward_plugins.cloudlink.settings import CloudSettings, Keyring
 from onceward_plugins.cloudlink.wire.control import CapabilityOffer, Offer
-from onceward_plugins.cloudlink.wire.session import check_expiry
+from onceward_plugins.cloudlink.wire.fields import plain_text
 from onceward_plugins.cloudlink.wire.signing import Members, signed_offer, verify
 
 PREFIX = "cloud"
@@ -80,7 +79,8 @@ class Offers:
             job_id=f"{PREFIX}:{offer.job_id}",
             caller=f"{PREFIX}:{intent.authorization.subject_id}",
             capability=intent.capability_id,
-            target=target_identity(target.integration_id, mapping.stable_id(target.entity_id)),
+            # It needs no topology, so a repeated offer stays the same job.
+            target=target_identity(target.integration_id, plain_text(target.entity_id)),
             arguments=members["intent"]["arguments"],
             # A backward window is left to the precondition, which has its own code for it.
             expires_at_ms=(
@@ -135,7 +135,7 @@ class Offers:
 
     def _check_times(self, offer: Offer, now_ms: int) -> None:
         settings, confirmation = self._settings, offer.intent.confirmation
-        check_expiry(offer.issued_at_ms, offer.expires_at_ms, now_ms)
+        offer.check_expiry(now_ms)
         if offer.issued_at_ms > now_ms + MAX_AHEAD_MS:
             raise Refusal("INVALID_EXPIRY_WINDOW", "It was issued in the future.")
         if offer.expires_at_ms - offer.issued_at_ms > settings.max_offer_lifetime_s * 1000:

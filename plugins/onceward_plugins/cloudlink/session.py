@@ -12,13 +12,10 @@ import anyio
 from onceward_plugins.cloudlink.stream import Stream
 from onceward_plugins.cloudlink.wire.envelope import Delivery
 from onceward_plugins.cloudlink.wire.session import (
-    VERSION,
     Accepted,
     DurableAck,
     Heartbeat,
     ReplayRequest,
-    check_cursors,
-    opening,
 )
 from onceward_plugins.cloudlink.wire.signing import Members, Signer, signed_uplink
 
@@ -94,7 +91,7 @@ class Session:
     def receive(self, message: Heartbeat | DurableAck | ReplayRequest) -> None:
         message.check_session(self.binding)
         if isinstance(message, Heartbeat):
-            check_cursors(message.cursors)
+            message.check_cursors()
             # A repeat of an old answer says nothing about the present.
             if self.heard_ms + self._answered <= message.observed_at_ms < LATEST_TIME_MS:
                 self._hear(int(message.observed_at_ms))
@@ -131,14 +128,9 @@ class Session:
             self._unanswered += 1
             self._last_heartbeat_ms = max(self._last_heartbeat_ms + 1, self.now_ms())
             self._heartbeats.append((self._last_heartbeat_ms, anyio.current_time()))
+            at_ms = str(self._last_heartbeat_ms)
             self._sign_and_publish(
-                {
-                    **opening("heartbeat"),
-                    "protocol_version": VERSION,
-                    **self.binding.members(),
-                    "observed_at_ms": str(self._last_heartbeat_ms),
-                    "cursors": [],
-                }
+                self.binding.message("heartbeat", observed_at_ms=at_ms, cursors=[])
             )
             await anyio.sleep(self._interval_ms / 1000)
         self.end(f"The Cloud left {MISSED_HEARTBEATS} heartbeats unanswered.")

@@ -10,7 +10,6 @@ from collections import deque
 from collections.abc import Callable
 from itertools import islice
 
-from onceward import Refusal
 from onceward_plugins.cloudlink.wire.envelope import Delivery
 from onceward_plugins.cloudlink.wire.session import DurableAck
 
@@ -50,15 +49,8 @@ class Stream:
     def acknowledge(self, ack: DurableAck) -> None:
         """Settle everything up to the acknowledged position. An older one changes nothing."""
         pending = self.pending
-        count = ack.acknowledged_position - pending[0].position + 1 if pending else 0
-        if count <= 0:
+        if not (count := ack.settles(pending, WINDOW)):
             return
-        if count > min(len(pending), WINDOW):
-            raise Refusal("ACK_PREFIX_GAP", "The acknowledged position has not been sent.")
-        if ack.batch_id != pending[count - 1].batch_id:
-            raise Refusal("BATCH_ID_MISMATCH", "The acknowledgement names another batch.")
-        if ack.digest != pending[count - 1].digest:
-            raise Refusal("DIGEST_MISMATCH", "The acknowledgement names other content.")
         for _ in range(count):
             self._on_settled(pending.popleft())
         self._restart()

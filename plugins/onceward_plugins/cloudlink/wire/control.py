@@ -4,6 +4,7 @@ They travel on two channels that share every rule and no name. Integration Contr
 exact and power-only. Capability Control is Onceward's extension.
 """
 
+import uuid
 from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import UNSET, Meta, UnsetType
@@ -20,8 +21,8 @@ from onceward_plugins.cloudlink.wire.fields import (
     text,
 )
 from onceward_plugins.cloudlink.wire.integration import Entity, Snapshot
-from onceward_plugins.cloudlink.wire.session import Bound
-from onceward_plugins.cloudlink.wire.signing import digest
+from onceward_plugins.cloudlink.wire.session import Binding, Bound, check_expiry
+from onceward_plugins.cloudlink.wire.signing import Members, Signer, digest
 
 POWER = "device.power.set.v1"
 PERMISSION = "integration.device.control"
@@ -58,6 +59,52 @@ class Channel(NamedTuple):
     receipt_kind: str
     receipt_schema: str
     stream_id: str
+
+    def intent(
+        self, capability: str, target: Members, arguments: Members, subject: str, at_ms: int
+    ) -> Members:
+        """What `subject` has authorised and confirmed at this moment."""
+        reference = str(uuid.uuid4())
+        return {
+            "schema": self.intent_schema,
+            "capability_id": capability,
+            "target": {**target, "point_key": "is_on"} if self is INTEGRATION_CONTROL else target,
+            "arguments": arguments,
+            "governance": dict(GOVERNANCE),
+            "authorization": {
+                "policy_decision_id": f"decision-{reference}",
+                "subject_id": subject,
+                "permission": PERMISSION,
+                "authorized_at_ms": str(at_ms),
+            },
+            "confirmation": {
+                "confirmation_id": reference,
+                "subject_id": subject,
+                "confirmed_at_ms": str(at_ms),
+            },
+        }
+
+    def offer(
+        self,
+        binding: Binding,
+        signer: Signer,
+        job_id: str,
+        intent: Members,
+        issued_at_ms: int,
+        expires_at_ms: int,
+    ) -> Members:
+        """An intent as a signed offer for one session."""
+        offer = binding.message(
+            self.offer_kind,
+            self.offer_schema,
+            extension=self.extension,
+            job_id=job_id,
+            issued_at_ms=str(issued_at_ms),
+            expires_at_ms=str(expires_at_ms),
+            intent_digest=digest(intent),
+            intent=intent,
+        )
+        return {**offer, "cloud_authentication": signer.sign(offer)}
 
 
 INTEGRATION_CONTROL = Channel(
@@ -169,10 +216,16 @@ class Offer(Bound, frozen=True):
     cloud_authentication: Authentication
 
     def check_digest(self, members: dict[str, Any]) -> None:
+        """Refuse it unless its intent has the digest that it states."""
         if digest(members["intent"]) != self.intent_digest:
             raise Refusal("DIGEST_MISMATCH", "The intent is not the one that its digest names.")
 
+    def check_expiry(self, now_ms: int) -> None:
+        """Refuse it if it has expired."""
+        check_expiry(self.issued_at_ms, self.expires_at_ms, now_ms)
+
     def check_confirmation(self) -> None:
+        """Refuse it unless the subject who was authorised confirmed it, before its issue."""
         authorization, confirmation = self.intent.authorization, self.intent.confirmation
         if confirmation.subject_id != authorization.subject_id:
             raise Refusal("CONFIRMATION_INVALID", "Someone else confirmed it.")

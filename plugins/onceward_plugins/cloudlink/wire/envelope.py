@@ -7,7 +7,6 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from onceward import Refusal
 from onceward_plugins.cloudlink.wire.fields import (
     IDENTIFIER,
-    Authentication,
     Closed,
     Digest,
     Identifier,
@@ -16,8 +15,8 @@ from onceward_plugins.cloudlink.wire.fields import (
     Uint64,
     text,
 )
-from onceward_plugins.cloudlink.wire.session import VERSION, Binding, Bound, opening
-from onceward_plugins.cloudlink.wire.signing import digest
+from onceward_plugins.cloudlink.wire.session import VERSION, Binding, Uplink, check_expiry
+from onceward_plugins.cloudlink.wire.signing import Members, digest
 
 P = TypeVar("P", covariant=True)
 
@@ -40,7 +39,7 @@ class Place(Closed, frozen=True):
     digest: Digest
 
 
-class Envelope(Bound, Generic[P], frozen=True):
+class Envelope(Uplink, Generic[P], frozen=True):
     """A payload with its session and its place, as it travels."""
 
     schema: Literal["aether.cloudlink.envelope.v1"]
@@ -48,8 +47,28 @@ class Envelope(Bound, Generic[P], frozen=True):
     delivery: Place
     payload: P
     expires_at_ms: Uint64 | UnsetType = UNSET
-    message_authentication: Authentication | UnsetType = UNSET
     traceparent: Annotated[str, text(_TRACEPARENT, 55)] | UnsetType = UNSET
+
+    def check_content(self, members: Members, now_ms: int) -> None:
+        """Refuse it if it has expired, or its payload is not the one that was signed."""
+        if self.expires_at_ms is not UNSET:
+            check_expiry(self.sent_at_ms, self.expires_at_ms, now_ms)
+        if business_digest(self.message_kind, members["payload"]) != self.delivery.digest:
+            raise Refusal("DIGEST_MISMATCH", "The payload is not the one that its digest names.")
+
+    def acknowledgement(self, now_ms: int) -> Members:
+        """The Cloud's answer, which it may send only once the delivery is stored."""
+        place = self.delivery
+        return self.binding.message(
+            "durable-ack",
+            stream_id=place.stream_id,
+            stream_epoch=str(place.stream_epoch),
+            acknowledged_position=str(place.position),
+            batch_id=place.batch_id,
+            digest=place.digest,
+            receipt_id=f"receipt:{place.stream_epoch}:{place.position}",
+            acknowledged_at_ms=str(now_ms),
+        )
 
 
 class Delivery(Struct, frozen=True, kw_only=True):
@@ -66,20 +85,19 @@ class Delivery(Struct, frozen=True, kw_only=True):
 
     def envelope(self, binding: Binding) -> dict[str, Any]:
         """It has no expiry, since the Cloud never answers a repeat that has expired."""
-        return {
-            **opening(self.kind, "aether.cloudlink.envelope.v1"),
-            "protocol_version": VERSION,
-            **binding.members(),
-            "sent_at_ms": str(self.sent_at_ms),
-            "delivery": {
+        return binding.message(
+            self.kind,
+            "aether.cloudlink.envelope.v1",
+            sent_at_ms=str(self.sent_at_ms),
+            delivery={
                 "stream_id": self.stream_id,
                 "stream_epoch": str(self.epoch),
                 "position": str(self.position),
                 "batch_id": self.batch_id,
                 "digest": self.digest,
             },
-            "payload": self.payload,
-        }
+            payload=self.payload,
+        )
 
 
 def business_digest(kind: str, payload: Any) -> str:
@@ -93,6 +111,8 @@ class Checksum(Closed, frozen=True):
 
 
 class Manifest(Closed, frozen=True):
+    """What a gateway is, and which extensions (`protocols`) and capabilities it has on."""
+
     schema_version: Literal[1]
     composition: LongIdentifier
     aether_version: Annotated[str, text(_SEMVER, 256, "SEMVER_INVALID")]
@@ -110,15 +130,19 @@ class Manifest(Closed, frozen=True):
 
     @property
     def lists(self) -> tuple[list[str], ...]:
+        """Its lists of names."""
         return self.services, self.cargo_features, self.capabilities, self.protocols
 
 
 class ManifestReport(Closed, frozen=True):
+    """The payload that carries a manifest."""
+
     observed_at_ms: Uint64
     manifest: Manifest
 
 
 def manifest_checksum(manifest: dict[str, Any]) -> str:
+    """The digest that a manifest's `checksum` must hold."""
     content = {name: value for name, value in manifest.items() if name != "checksum"}
     return digest(content).removeprefix("sha256:")
 

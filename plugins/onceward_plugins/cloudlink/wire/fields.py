@@ -1,6 +1,9 @@
 """The contract's field types, and the failure code that each gives when a value does not fit."""
 
+import base64
+import hashlib
 import re
+from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 import msgspec
@@ -40,6 +43,7 @@ class Uint64(int):
 
     @classmethod
     def parse(cls, text: object) -> Self:
+        """The number, or `Refusal` with the contract's code."""
         if isinstance(text, str) and len(text.encode()) > 20:
             raise Refusal("INTEGER_OUT_OF_RANGE", "An integer is at most 20 bytes.")
         if not (isinstance(text, str) and _CANONICAL_INTEGER.fullmatch(text)) or (
@@ -71,6 +75,8 @@ def text(pattern: str, max_length: int, code: str = "FIELD_BOUND") -> Meta:
 IDENTIFIER = r"[A-Za-z0-9][A-Za-z0-9._:-]*"
 UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-[1-8][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
 _VISIBLE = r"(?=[\s\ufeff]*[^\s\ufeff])[^\x00-\x1f\x7f]+"
+_PLAIN = re.compile(rf"(?!x:)(?=.{{1,128}}\Z){IDENTIFIER}")
+_ENCODED = "x:b:"
 
 Identifier = Annotated[str, text(IDENTIFIER, 128)]
 LongIdentifier = Annotated[str, text(IDENTIFIER, 256)]
@@ -88,6 +94,36 @@ class Authentication(Closed, frozen=True):
     key_id: Identifier
     algorithm: Literal["Ed25519"]
     signature: Annotated[str, text(r"[A-Za-z0-9_-]{86}", 86)]
+
+
+def base64url(raw: bytes) -> str:
+    return base64.urlsafe_b64encode(raw).rstrip(b"=").decode()
+
+
+def from_base64url(text: str) -> bytes:
+    return base64.urlsafe_b64decode(text + "==")
+
+
+def short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
+
+
+def identifier(text: str) -> str:
+    """The text itself if the contract allows it, or else an encoding, or if too long a hash."""
+    if _PLAIN.fullmatch(text):
+        return text
+    encoded = _ENCODED + base64url(text.encode(errors="replace"))
+    return encoded if len(encoded) <= 128 else "x:h:" + short_hash(text)
+
+
+def plain_text(written: str) -> str:
+    """The reverse of `identifier`, for all but a hash."""
+    if written.startswith(_ENCODED):
+        with suppress(ValueError):
+            decoded = from_base64url(written.removeprefix(_ENCODED)).decode()
+            if decoded.isprintable() and identifier(decoded) == written:
+                return decoded
+    return written
 
 
 def convert(data: Any, kind: type[T]) -> T:

@@ -17,6 +17,7 @@ from onceward_plugins.cloudlink.wire.fields import (
     LongText,
     ShortText,
     Uint64,
+    plain_text,
     text,
 )
 
@@ -104,6 +105,11 @@ class Entity(Closed, frozen=True):
     device_id: Identifier | UnsetType = UNSET
     area_id: Identifier | UnsetType = UNSET
 
+    @property
+    def name_at_home(self) -> str:
+        """The target's name at the gateway, such as `light.lamp`."""
+        return plain_text(self.source_address)
+
     def point(self, key: str) -> Point:
         for point in self.points:
             if point.point_key == key:
@@ -125,6 +131,8 @@ class Topology(Closed, frozen=True):
 
 
 class Observation(Closed, frozen=True):
+    """One point's value at one time."""
+
     entity_id: Identifier
     point_key: Identifier
     observed_at_ms: Uint64
@@ -134,6 +142,8 @@ class Observation(Closed, frozen=True):
 
 
 class Observations(Closed, frozen=True):
+    """A batch of observations, for one generation of a topology."""
+
     schema: Literal["aether.integration.observation-batch.v1alpha1"]
     integration_id: Identifier
     snapshot_generation: Uint64
@@ -161,17 +171,20 @@ class Snapshot:
             _resolve(entity.device_id, devices)
 
     def check_generation(self, integration_id: str, generation: int) -> None:
+        """Refuse any integration and generation but its own."""
         if integration_id != self.topology.integration_id or generation > self.generation:
             raise Refusal("REFERENCE_NOT_FOUND", "No such topology has been published.")
         if generation < self.generation:
             raise Refusal("TOPOLOGY_GENERATION_STALE", "The topology has changed since.")
 
     def entity(self, entity_id: str) -> Entity:
+        """The entity with this id, or `Refusal`."""
         if entity := self.entities.get(entity_id):
             return entity
         raise Refusal("REFERENCE_NOT_FOUND", "No exposed entity has this id.")
 
     def check_observations(self, batch: Observations) -> None:
+        """Refuse a batch unless every item fits a point of this topology."""
         self.check_generation(batch.integration_id, batch.snapshot_generation)
         for seen in batch.observations:
             point = self.entity(seen.entity_id).point(seen.point_key)

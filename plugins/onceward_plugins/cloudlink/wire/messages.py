@@ -5,6 +5,8 @@ Each kind may travel on one topic only.
 
 from typing import Any, NamedTuple
 
+import msgspec
+
 from onceward import Refusal
 from onceward_plugins.cloudlink.wire import control, integration, session, strict
 from onceward_plugins.cloudlink.wire.envelope import DataLoss, Envelope, ManifestReport, Telemetry
@@ -50,7 +52,20 @@ KINDS = {
 
 
 def topic_root(prefix: str, gateway_id: str) -> str:
+    """What all of one gateway's topics start with."""
     return f"{prefix}/v1/gateways/{gateway_id}/"
+
+
+def extension_for(kind: str) -> str | None:
+    """The extension that a manifest must declare before this kind of message counts."""
+    if kind in control.CHANNELS:
+        return control.CHANNELS[kind].extension
+    return integration.EXTENSION if kind in (TOPOLOGY, OBSERVATIONS) else None
+
+
+def encode(message: Members, root: str) -> tuple[str, bytes]:
+    """A message's topic under a gateway's root, and its bytes."""
+    return root + KINDS[message["message_kind"]].topic, msgspec.json.encode(message)
 
 
 def decode(raw: bytes, topic: str) -> tuple[Message, Members]:

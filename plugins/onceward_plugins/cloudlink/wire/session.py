@@ -3,8 +3,10 @@
 Every later message must carry that session's binding.
 """
 
-from collections.abc import Sequence
-from typing import Annotated, Literal, NamedTuple
+import secrets
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 from msgspec import UNSET, Meta, UnsetType
 
@@ -19,6 +21,14 @@ from onceward_plugins.cloudlink.wire.fields import (
     Positive,
     Uint64,
     Uuid,
+)
+from onceward_plugins.cloudlink.wire.signing import (
+    Members,
+    Signer,
+    signed_challenge,
+    signed_hello,
+    signed_uplink,
+    verify,
 )
 
 PROTOCOL = "aether.cloudlink"
@@ -35,12 +45,17 @@ class Binding(NamedTuple):
     credential_generation: int
 
     def members(self) -> dict[str, str]:
+        """The four values as a message writes them."""
         return {
             "gateway_id": self.gateway_id,
             "session_id": self.session_id,
             "session_epoch": str(self.session_epoch),
             "credential_generation": str(self.credential_generation),
         }
+
+    def message(self, kind: str, schema: str = "", **members: Any) -> Members:
+        """A message of this session."""
+        return {**opening(kind, schema), "protocol_version": VERSION, **self.members(), **members}
 
 
 class Cursor(Closed, frozen=True):
@@ -56,9 +71,17 @@ Versions = Annotated[tuple[Literal["1.0"], ...], Meta(min_length=1, max_length=1
 
 
 class Message(Closed, frozen=True):
+    """What every message has, in either direction."""
+
     protocol: Literal["aether.cloudlink"]
     message_kind: Identifier
     gateway_id: Uuid
+
+    def check_cursors(self) -> None:
+        """Refuse two cursors for one epoch of a stream, if it has cursors."""
+        cursors: Sequence[Cursor] = getattr(self, "resume", None) or getattr(self, "cursors", ())
+        if len({(each.stream_id, each.stream_epoch) for each in cursors}) != len(cursors):
+            raise Refusal("CURSOR_CONFLICT", "Two cursors name one epoch of a stream.")
 
 
 class InSession(Message, frozen=True):
@@ -70,6 +93,7 @@ class InSession(Message, frozen=True):
 
     @property
     def binding(self) -> Binding:
+        """The session that it names."""
         return Binding(
             self.gateway_id, self.session_id, self.session_epoch, self.credential_generation
         )
@@ -81,8 +105,24 @@ class Bound(InSession, frozen=True):
     protocol_version: Literal["1.0"]
 
     def check_session(self, current: Binding | None) -> None:
+        """Refuse it unless it is for this session."""
         if self.binding != current:
             raise Refusal("STALE_SESSION", "The message is not for the current session.")
+
+
+class Uplink(Bound, frozen=True, kw_only=True):
+    """A message that a gateway sends within a session."""
+
+    message_authentication: Authentication | UnsetType = UNSET
+
+    def verify(self, keys: Mapping[str, bytes], members: Members) -> None:
+        """Refuse it unless one of the gateway's keys signed it."""
+        if self.message_authentication is UNSET:
+            raise Refusal("AUTHENTICATION_REQUIRED", "The uplink is not signed.")
+        verify(keys, self.message_authentication, self._signed(members))
+
+    def _signed(self, members: Members) -> Members:
+        return signed_uplink(members)
 
 
 class Credential(Closed, frozen=True):
@@ -95,11 +135,25 @@ class OriginCredential(Credential, frozen=True):
 
 
 class ChallengeRequest(Message, frozen=True):
+    """The gateway's first message. Anyone could have sent it, since it is unsigned."""
+
     schema: Literal["aether.cloudlink.session-challenge-request.v1"]
     credential_binding: Credential
     offered_protocol_versions: Versions
     client_nonce: Nonce
     resume: Cursors
+
+    def challenge(self, signer: Signer, now_ms: int, expires_at_ms: int) -> Members:
+        """A new challenge in answer."""
+        challenge = {
+            **opening("session-challenge"),
+            "gateway_id": self.gateway_id,
+            "challenge_id": str(uuid.uuid4()),
+            "cloud_nonce": secrets.token_urlsafe(32),
+            "issued_at_ms": str(now_ms),
+            "expires_at_ms": str(expires_at_ms),
+        }
+        return {**challenge, "cloud_signature": signer.sign(signed_challenge(challenge))}
 
 
 class Challenge(Message, frozen=True):
@@ -111,6 +165,10 @@ class Challenge(Message, frozen=True):
     issued_at_ms: Uint64
     expires_at_ms: Uint64
     cloud_signature: Authentication
+
+    def check_expiry(self, now_ms: int) -> None:
+        """Refuse it if it has expired."""
+        check_expiry(self.issued_at_ms, self.expires_at_ms, now_ms)
 
 
 class Hello(Message, frozen=True):
@@ -133,6 +191,26 @@ class Hello(Message, frozen=True):
         elif any(proof):
             raise Refusal("AUTHENTICATION_INVALID", "A trusted connector's hello is not signed.")
 
+    def verify(self, keys: Mapping[str, bytes], members: Members, cloud_nonce: str) -> None:
+        """Refuse it unless the key that it names signed it, along with the challenge's nonce."""
+        proof = self.gateway_signature
+        if proof is UNSET or proof.key_id != self.gateway_key_id:
+            raise Refusal("AUTHENTICATION_INVALID", "The key that the hello names did not sign it.")
+        verify(keys, proof, signed_hello(members, cloud_nonce))
+
+    def accept(
+        self, binding: Binding, now_ms: int, heartbeat_interval_ms: int, resume: list[Members]
+    ) -> Members:
+        """The answer that opens a session."""
+        return {
+            **opening("session-accepted"),
+            **binding.members(),
+            "selected_protocol_version": self.offered_protocol_versions[0],
+            "server_time_ms": str(now_ms),
+            "heartbeat_interval_ms": str(heartbeat_interval_ms),
+            "resume": resume,
+        }
+
 
 class Accepted(InSession, frozen=True):
     """The Cloud's unsigned answer to a hello, which opens the session."""
@@ -144,13 +222,27 @@ class Accepted(InSession, frozen=True):
     resume: Cursors
 
 
-class Heartbeat(Bound, frozen=True):
-    """Also the answer to one."""
+class Heartbeat(Uplink, frozen=True):
+    """A gateway's sign of life, and also the answer to one."""
 
     schema: Literal["aether.cloudlink.heartbeat.v1"]
     observed_at_ms: Uint64
     cursors: Cursors
-    message_authentication: Authentication | UnsetType = UNSET
+
+    def answer(self, now_ms: int) -> Members:
+        """The Cloud's answer."""
+        return self.binding.message(
+            "heartbeat-ack", self.schema, observed_at_ms=str(now_ms), cursors=[]
+        )
+
+
+class _Sent(Protocol):
+    @property
+    def position(self) -> int: ...
+    @property
+    def batch_id(self) -> str: ...
+    @property
+    def digest(self) -> str: ...
 
 
 class DurableAck(Bound, frozen=True):
@@ -165,6 +257,19 @@ class DurableAck(Bound, frozen=True):
     receipt_id: Identifier
     acknowledged_at_ms: Uint64
 
+    def settles(self, waiting: Sequence[_Sent], sent: int) -> int:
+        """How many of a stream's waiting deliveries it covers. The first `sent` have been sent."""
+        count = self.acknowledged_position - waiting[0].position + 1 if waiting else 0
+        if count <= 0:
+            return 0
+        if count > min(len(waiting), sent):
+            raise Refusal("ACK_PREFIX_GAP", "The acknowledged position has not been sent.")
+        if self.batch_id != waiting[count - 1].batch_id:
+            raise Refusal("BATCH_ID_MISMATCH", "The acknowledgement names another batch.")
+        if self.digest != waiting[count - 1].digest:
+            raise Refusal("DIGEST_MISMATCH", "The acknowledgement names other content.")
+        return count
+
 
 class ReplayRequest(Bound, frozen=True):
     """The Cloud's request to send a stream again from a position."""
@@ -174,11 +279,6 @@ class ReplayRequest(Bound, frozen=True):
     stream_epoch: Positive
     from_position: Positive
     requested_at_ms: Uint64
-
-
-def check_cursors(cursors: Sequence[Cursor]) -> None:
-    if len({(each.stream_id, each.stream_epoch) for each in cursors}) != len(cursors):
-        raise Refusal("CURSOR_CONFLICT", "Two cursors name one epoch of a stream.")
 
 
 def check_expiry(issued_at_ms: int, expires_at_ms: int, now_ms: int) -> None:

@@ -3,7 +3,6 @@
 A signature is over the canonical bytes themselves, never over their hash.
 """
 
-import base64
 import hashlib
 import re
 from collections.abc import Mapping
@@ -13,17 +12,9 @@ from nacl.exceptions import BadSignatureError
 from nacl.signing import SigningKey, VerifyKey
 
 from onceward import Refusal, canonical_json
-from onceward_plugins.cloudlink.wire.fields import Authentication
+from onceward_plugins.cloudlink.wire.fields import Authentication, base64url, from_base64url
 
 Members = dict[str, Any]
-
-
-def base64url(raw: bytes) -> str:
-    return base64.urlsafe_b64encode(raw).rstrip(b"=").decode()
-
-
-def from_base64url(text: str) -> bytes:
-    return base64.urlsafe_b64decode(text + "==")
 
 
 def key_bytes(text: str) -> bytes:
@@ -34,6 +25,7 @@ def key_bytes(text: str) -> bytes:
 
 
 def digest(value: Any) -> str:
+    """The SHA-256 of a value's canonical JSON, as the wire writes it."""
     return "sha256:" + hashlib.sha256(canonical_json(value)).hexdigest()
 
 
@@ -46,6 +38,7 @@ class Signer:
         self.public_key = base64url(bytes(self._key.verify_key))
 
     def sign(self, signed: Members) -> dict[str, str]:
+        """The signature of these members' canonical JSON, as the wire writes it."""
         signature = base64url(self._key.sign(canonical_json(signed)).signature)
         return {"key_id": self.key_id, "algorithm": "Ed25519", "signature": signature}
 

@@ -1,4 +1,4 @@
-"""What the reference Cloud stores of one gateway, and the checks before it stores anything.
+"""What a Cloud holds of one gateway, and the checks before it stores anything.
 
 A refused message changes none of it.
 """
@@ -7,24 +7,24 @@ import re
 from typing import Any
 
 from onceward import Refusal
-from onceward_conformance.cloud.streams import Streams
-from onceward_plugins.cloudlink.wire import integration
-from onceward_plugins.cloudlink.wire.control import CHANNELS, ActionReceipt
-from onceward_plugins.cloudlink.wire.envelope import (
+from onceward_cloud.rules.streams import Streams
+from onceward_plugins.cloudlink.wire import (
+    ActionReceipt,
     DataLoss,
     Envelope,
     Manifest,
     ManifestReport,
-    manifest_checksum,
-)
-from onceward_plugins.cloudlink.wire.integration import (
+    Members,
     Observation,
     Observations,
     Snapshot,
     Topology,
+    extension_for,
+    identifier,
+    manifest_checksum,
 )
-from onceward_plugins.cloudlink.wire.messages import MANIFEST, OBSERVATIONS, TOPOLOGY
-from onceward_plugins.cloudlink.wire.signing import Members
+
+MANIFEST = "runtime-manifest-report"
 
 _MAX_AHEAD_MS = 300_000
 _MAX_MANIFEST_EPOCHS = 32
@@ -39,6 +39,17 @@ class Projection:
         self.by_address = {entity.source_address: entity for entity in topology.entities}
         self.points: dict[tuple[str, str], Observation] = {}
         self._batch_ids: set[str] = set()
+
+    def aim(self, name: str) -> Members | None:
+        """How an offer names the target that has this name at the gateway, if it is exposed."""
+        entity = self.by_address.get(identifier(name))
+        if not entity:
+            return None
+        return {
+            "integration_id": self.snapshot.topology.integration_id,
+            "snapshot_generation": str(self.snapshot.generation),
+            "entity_id": entity.entity_id,
+        }
 
     def observe(self, batch: Observations, now_ms: int) -> None:
         self.snapshot.check_observations(batch)
@@ -61,7 +72,7 @@ class Records:
         self.streams = Streams()
         self.manifest: Manifest | None = None
         self.locked_out = False
-        """Whether it took a manifest after which the real Cloud answers no hello."""
+        """Whether it took a manifest after which AetherCloud answers no hello."""
         self.projections: dict[str, Projection] = {}
         self.receipts: dict[str, ActionReceipt] = {}
         self._jobs: dict[str, tuple[str, Any, str]] = {}
@@ -92,9 +103,7 @@ class Records:
         self.streams.epochs = {key: each for key, each in epochs if each.carries[0] != MANIFEST}
 
     def check_declared(self, kind: str) -> None:
-        needed = integration.EXTENSION if kind in (TOPOLOGY, OBSERVATIONS) else None
-        if kind in CHANNELS:
-            needed = CHANNELS[kind].extension
+        needed = extension_for(kind)
         if needed and not (self.manifest and needed in self.manifest.protocols):
             raise Refusal("CAPABILITY_DENIED", f"No manifest declares {needed}.")
 
@@ -150,7 +159,7 @@ class Records:
             raise Refusal("DIGEST_CONFLICT", "The receipt is for another intent.")
         held = self.receipts.get(receipt.job_id)
         if held and held.receipt_sequence == receipt.receipt_sequence:
-            # The stricter of the real Cloud's two stores refuses even the same content.
+            # The stricter of AetherCloud's two stores refuses even the same content.
             raise Refusal("DIGEST_CONFLICT", "The sequence is held at another position.")
         self._receipt_streams[uplink.message_kind] = stream_id
         self.receipts[receipt.job_id] = receipt

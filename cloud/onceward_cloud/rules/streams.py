@@ -1,4 +1,4 @@
-"""The reference Cloud's side of one gateway's streams.
+"""A Cloud's side of one gateway's streams.
 
 It acknowledges a position only once it holds every earlier one.
 """
@@ -7,12 +7,8 @@ from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from msgspec import UNSET
-
 from onceward import Refusal
-from onceward_plugins.cloudlink.wire.envelope import Envelope, business_digest
-from onceward_plugins.cloudlink.wire.session import check_expiry
-from onceward_plugins.cloudlink.wire.signing import Members
+from onceward_plugins.cloudlink.wire import Envelope, Members
 
 _REMEMBERED_POSITIONS = 8192
 
@@ -48,10 +44,7 @@ class Streams:
     ) -> bool:
         """Apply a new delivery, or recognise a repeat and return False. Either gets an ACK."""
         place = uplink.delivery
-        if uplink.expires_at_ms is not UNSET:
-            check_expiry(uplink.sent_at_ms, uplink.expires_at_ms, now_ms)
-        if business_digest(uplink.message_kind, members["payload"]) != place.digest:
-            raise Refusal("DIGEST_MISMATCH", "The payload is not the one that its digest names.")
+        uplink.check_content(members, now_ms)
         key, carries = (place.stream_id, place.stream_epoch), carried_by(uplink)
         epoch = self.epochs.get(key) or Epoch(carries)
         if epoch.carries != carries:

@@ -1,0 +1,1 @@
+"""A Cloud for a fleet of gateways: it enrols them, shows them and sends them offers."""
