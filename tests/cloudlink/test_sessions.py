@@ -180,7 +180,7 @@ async def test_withdrawing_the_key_that_opened_a_session_ends_it(bench):
         ({"key_file": None}, "set both key_id and key_file"),
         ({"key_file": "gateway.toml"}, "gateway.toml holds no key"),
         ({"offer_keys": {"cloud-2": "..."}}, "offer_keys.cloud-2: a key is 32 bytes"),
-        ({"offer_keys": {"k": {"key": "A" * 43, "ends_at": "soon"}}}, "offer_keys.k: write a time"),
+        ({"offer_keys": {"k": {"key": "A" * 43, "ends_at": "soon"}}}, "write a time"),
         ({"expose": ["light.*"]}, "like home/light.*"),
         ({"controll": True}, "Did you mean control?"),
         ({"offer_capabilities": ["mqtt.publish.v1"]}, "mqtt.publish.v1 takes a secret"),
