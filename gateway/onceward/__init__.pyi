@@ -1,10 +1,13 @@
 from .authority.grants import Grants
 from .callbacks import log_fault
 from .canonical import canonical_json
+from .cli.logs import start_logging
 from .cli.options import config_option, json_option, print_json, print_table
 from .clock import Clock
 from .config.certificates import certificate_findings
 from .config.decoding import read_text
+from .config.editing import edit_config
+from .config.file import read_settings
 from .config.toml import parse_toml
 from .errors import ConfigError, OncewardError, PluginMistake, Refusal, StorageError
 from .hours import WeeklyHours
@@ -96,6 +99,7 @@ __all__ = [
     "certificate_findings",
     "client_tls",
     "config_option",
+    "edit_config",
     "hookimpl",
     "json_option",
     "log_fault",
@@ -106,7 +110,9 @@ __all__ = [
     "parse_toml",
     "print_json",
     "print_table",
+    "read_settings",
     "read_text",
+    "start_logging",
     "target_identity",
     "write_csv",
 ]

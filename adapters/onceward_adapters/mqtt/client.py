@@ -40,6 +40,7 @@ class Client(aiomqtt.Client):
         on_message: Callable[[MQTTMessage], None],
         on_puback: Callable[[], None],
         on_end: Callable[[BrokerError], None],
+        will_topic: str | None = None,
     ) -> None:
         host, port, _ = address(settings.url)
         super().__init__(
@@ -49,6 +50,7 @@ class Client(aiomqtt.Client):
             password=settings.password_file.text if settings.password_file else None,
             identifier=client_id,
             protocol=protocol,
+            will=aiomqtt.Will(will_topic, b"{}", qos=1) if will_topic else None,
             keepalive=KEEPALIVE_S,
             timeout=math.inf,  # The caller sets each deadline.
             max_inflight_messages=0,  # Otherwise messages would be queued for later.
@@ -58,6 +60,7 @@ class Client(aiomqtt.Client):
         self.connack: Properties | None = None
         """What an MQTT 5 broker said of itself, such as `ReceiveMaximum`."""
         self._settings = settings
+        self._has_will = bool(will_topic)
         self._version = "5" if protocol == aiomqtt.ProtocolVersion.V5 else "3.1.1"
         self._tell_message, self._tell_puback, self._tell_end = on_message, on_puback, on_end
         self._denials: dict[int, ReasonCode] = {}
@@ -79,7 +82,8 @@ class Client(aiomqtt.Client):
         self._hung_up = True
         if self._dialled and self._client.socket():
             if self._client.is_connected():
-                self._client.disconnect()
+                if not self._has_will:  # A goodbye would cancel it.
+                    self._client.disconnect()
                 self._client.loop_write()
             self._client._sock_close()  # What could not be written just now never leaves.
 

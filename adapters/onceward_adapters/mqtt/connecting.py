@@ -26,20 +26,22 @@ async def connect(
     client_id: str = "",
     version: Version = "3.1.1",
     on_drop: Callable[[str], object] | None = None,
+    will_topic: str | None = None,
 ) -> AsyncIterator[Connection]:
     """Connect once, or raise `BrokerError`. `best` is MQTT 5 if the broker has it.
 
-    `on_drop` hears the topic of each incoming message that is past a limit.
+    `on_drop` hears the topic of each incoming message that is past a limit. The broker
+    publishes a message on `will_topic` when the connection ends, however it ends.
     """
     client_id = client_id or f"onceward{secrets.token_hex(7)}"
     try:
         connection = await _open(
-            settings, client_id, "5" if version == "best" else version, on_drop
+            settings, client_id, "5" if version == "best" else version, on_drop, will_topic
         )
     except NoMqtt5:
         if version != "best":
             raise
-        connection = await _open(settings, client_id, "3.1.1", on_drop)
+        connection = await _open(settings, client_id, "3.1.1", on_drop, will_topic)
     try:
         yield connection
     finally:
@@ -51,9 +53,10 @@ async def _open(
     client_id: str,
     version: Literal["3.1.1", "5"],
     on_drop: Callable[[str], object] | None,
+    will_topic: str | None,
 ) -> Connection:
     with anyio.move_on_after(CONNECT_TIMEOUT_S):
-        connection = Connection(settings, client_id, version, on_drop)
+        connection = Connection(settings, client_id, version, on_drop, will_topic)
         await connection._open()
         return connection
     raise BrokerError(f"{settings.url} did not answer in {CONNECT_TIMEOUT_S} s. Check the broker.")

@@ -46,6 +46,7 @@ class Connection:
         client_id: str,
         version: Literal["3.1.1", "5"],
         on_drop: Callable[[str], object] | None,
+        will_topic: str | None = None,
     ) -> None:
         self.version = version
         """The version of MQTT that is spoken."""
@@ -58,6 +59,7 @@ class Connection:
             on_message=self._on_message,
             on_puback=self._on_puback,
             on_end=self._end,
+            will_topic=will_topic,
         )
         self._on_drop = on_drop
         self._ended: BrokerError | None = None

@@ -25,7 +25,8 @@ class _Text(logging.Formatter):
         return f"{when} {record.levelname:<7} " + "\n    ".join(lines)
 
 
-def configure(level: str, style: str) -> None:
+def start_logging(level: str, style: str) -> None:
+    """Log to standard error as `onceward run` does, in the style `text` or `json`."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Json() if style == "json" else _Text())
     handler.addFilter(

@@ -54,7 +54,7 @@ def run(config: Path, log_level: str, log_format: str) -> None:
     """Run the gateway. SIGHUP reloads it; SIGTERM finishes jobs and stops."""
     import anyio
 
-    logs.configure(log_level, log_format)
+    logs.start_logging(log_level, log_format)
     os.umask(0o077)
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     anyio.run(_serve, config)

@@ -3,7 +3,7 @@
 import re
 from datetime import tzinfo
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from msgspec import Meta
@@ -15,6 +15,8 @@ from onceward.errors import ConfigError
 from onceward.model.grant import Grant, GrantSet, Rate
 from onceward.model.settings import Retention, Settings
 from onceward.times import parse_time_ms
+
+S = TypeVar("S", bound=Settings)
 
 MAX_FILE_BYTES = 8 << 20
 _TABLE = re.compile(r"^[ \t]*\[", re.MULTILINE)
@@ -62,12 +64,25 @@ def read(path: Path, *, tables: bool = True) -> tuple[File, Decoder]:
     except ValueError as error:
         advice = "" if path.exists() else " Run `onceward init` to write one, or name it with -c."
         raise ConfigError(f"{error}.{advice}") from None
-    try:
-        raw = parse_toml(text if tables else _TABLE.split(text, maxsplit=1)[0])
-    except ValueError as error:
-        raise ConfigError(f"{path}: {error}.") from None
+    raw = _parsed(path, text if tables else _TABLE.split(text, maxsplit=1)[0])
     file = Decoder(path, ()).decode(raw, File, "")
     return file, Decoder(path, file.adapters)
+
+
+def read_settings(path: Path, kind: type[S]) -> S:
+    """Read a program's own TOML file, with the checks and messages of the gateway's."""
+    try:
+        text = read_text(path, MAX_FILE_BYTES)
+    except ValueError as error:
+        raise ConfigError(f"{error}.") from None
+    return Decoder(path, ()).decode(_parsed(path, text), kind, "")
+
+
+def _parsed(path: Path, text: str) -> dict[str, Any]:
+    try:
+        return parse_toml(text)
+    except ValueError as error:
+        raise ConfigError(f"{path}: {error}.") from None
 
 
 def data_folder(file: File, decoder: Decoder) -> Path:

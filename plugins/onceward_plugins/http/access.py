@@ -5,7 +5,9 @@ Nobody is known except by a token, or by a session that rests on one.
 
 import hmac
 import secrets
+from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import Literal
 
@@ -37,7 +39,55 @@ class Entrance(Enum):
     GUEST_LISTENER = auto()
 
 
-class Access:
+class Guard(ABC):
+    """What every server asks of a request: who sent it, from which page, and how often.
+
+    The gateway and the Cloud keep their credentials differently, so each has a subclass.
+    """
+
+    def __init__(self, cookie: str, audit_refusal: Callable[..., None]) -> None:
+        self.cookie = cookie
+        self.audit_refusal = audit_refusal
+        self._guesses = {
+            each: Allowance(GUESSES_PER_MINUTE, GUESSES_PER_MINUTE / 60) for each in Entrance
+        }
+
+    @abstractmethod
+    def identify(self, request: Request) -> tuple[Credential, Session | None] | None:
+        """The request's credential and session, or None if it shows none. A bad token raises."""
+
+    @abstractmethod
+    def csrf(self, session: Session) -> str:
+        """The secret that this session's own pages send with a form."""
+
+    def limit_rate(self, per_s: int) -> None:
+        """Set how many requests each client may make. Call it before the first."""
+        self._requests = {each: Allowance(per_s * BURST_S, per_s) for each in Entrance}
+
+    def check_csrf(self, request: Request, session: Session, in_form: object) -> None:
+        """Refuse a request with a cookie unless one of this session's own pages sent it."""
+        check_same_origin(request)
+        given = request.headers.get("x-csrf-token") or str(in_form)
+        if not hmac.compare_digest(given.encode(), self.csrf(session).encode()):
+            raise HttpError(403, "CSRF_REFUSED", "This page is out of date. Reload it and retry.")
+
+    def check_rate(
+        self, request: Request, entrance: Entrance, credential: Credential | None
+    ) -> None:
+        """Count a request against its credential or else its address, and refuse one too many."""
+        if not self._requests[entrance].take(credential.id if credential else _client(request)):
+            raise HttpError(429, "RATE_LIMITED", "Too many requests. Wait a moment.")
+
+    def wrong_guess(self, request: Request, entrance: Entrance, detail: str) -> HttpError:
+        """Count and audit a wrong secret, and return the error to raise."""
+        error = HttpError(401, "UNAUTHENTICATED", detail)
+        if not self._guesses[entrance].take(_client(request)):
+            error = HttpError(429, "TOO_MANY_GUESSES", "Too many wrong attempts. Wait a minute.")
+        self.audit_refusal(error.code)
+        return error
+
+
+class Access(Guard):
     """Checks tokens, sessions and sign-in links, and limits requests and guesses."""
 
     def __init__(self, host: Host, credentials: Credentials, settings: HttpSettings) -> None:
@@ -45,10 +95,7 @@ class Access:
         self._credentials = credentials
         self.sessions = Sessions(host)
         # Cookies ignore the port, and an installer may tunnel to several gateways at once.
-        self.cookie = f"onceward_{host.digest('cookie')[:3].hex()}"
-        self._guesses = {
-            each: Allowance(GUESSES_PER_MINUTE, GUESSES_PER_MINUTE / 60) for each in Entrance
-        }
+        super().__init__(f"onceward_{host.digest('cookie')[:3].hex()}", host.audit_refusal)
         self._links: dict[bytes, tuple[Credential, int]] = {}
         self._admin_digest = b""
         self._admin_seen_at: deque[str] = deque(maxlen=32)
@@ -56,8 +103,7 @@ class Access:
 
     def configure(self, settings: HttpSettings) -> None:
         """Take new settings. A new admin token ends every sign-in link."""
-        per_s = settings.requests_per_s
-        self._requests = {each: Allowance(per_s * BURST_S, per_s) for each in Entrance}
+        self.limit_rate(settings.requests_per_s)
         digest = self._credentials._digest(settings.admin_token_file.text)
         if digest != self._admin_digest:
             self._admin_digest = digest
@@ -70,7 +116,6 @@ class Access:
         self.sessions.refresh(tx, self._admin_digest)
 
     def identify(self, request: Request) -> tuple[Credential, Session | None] | None:
-        """The request's credential and session, or None if it shows none. A bad token raises."""
         if header := request.headers.get("authorization"):
             scheme, _, token = header.partition(" ")
             if scheme.lower() != "bearer":
@@ -117,27 +162,8 @@ class Access:
 
         return credential, await self._host.write(open_session)
 
-    def check_csrf(self, request: Request, session: Session, in_form: object) -> None:
-        """Refuse a request with a cookie unless one of this session's own pages sent it."""
-        check_same_origin(request)
-        given = request.headers.get("x-csrf-token") or str(in_form)
-        if not hmac.compare_digest(given.encode(), self.sessions.csrf(session).encode()):
-            raise HttpError(403, "CSRF_REFUSED", "This page is out of date. Reload it and retry.")
-
-    def check_rate(
-        self, request: Request, entrance: Entrance, credential: Credential | None
-    ) -> None:
-        """Count a request against its credential or else its address, and refuse one too many."""
-        if not self._requests[entrance].take(credential.id if credential else _client(request)):
-            raise HttpError(429, "RATE_LIMITED", "Too many requests. Wait a moment.")
-
-    def wrong_guess(self, request: Request, entrance: Entrance, detail: str) -> HttpError:
-        """Count and audit a wrong secret, and return the error to raise."""
-        error = HttpError(401, "UNAUTHENTICATED", detail)
-        if not self._guesses[entrance].take(_client(request)):
-            error = HttpError(429, "TOO_MANY_GUESSES", "Too many wrong attempts. Wait a minute.")
-        self._host.audit_refusal(error.code)
-        return error
+    def csrf(self, session: Session) -> str:
+        return self.sessions.csrf(session)
 
     def _by_token(self, request: Request, digest: bytes) -> Credential:
         # An issued token cannot be guessed, so no stranger at the same address can lock it out.

@@ -14,9 +14,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from onceward import Host, Refusal
+from onceward import Refusal
 from onceward_plugins.http import headers, inputs
-from onceward_plugins.http.access import Access, Entrance, is_https
+from onceward_plugins.http.access import Entrance, Guard, is_https
 from onceward_plugins.http.calls import Call, Page, Redirect, Reply
 from onceward_plugins.http.errors import HttpError, failure, not_found, with_status
 from onceward_plugins.http.routes import Route, RouteTable
@@ -33,9 +33,8 @@ class Application:
     """What one listener serves. With `guests_only`, that is the guests' routes alone."""
 
     def __init__(
-        self, host: Host, table: RouteTable, access: Access, shell: PageShell, *, guests_only: bool
+        self, table: RouteTable, access: Guard, shell: PageShell, *, guests_only: bool
     ) -> None:
-        self._host = host
         self._table = table
         self._access = access
         self._shell = shell
@@ -58,7 +57,7 @@ class Application:
             # The exception's message is left out: it may quote a secret.
             frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
             log.error("%s raised %s\n%s", route, type(error).__name__, frames)
-            fault = HttpError(500, "PLUGIN_FAILED", "The gateway failed. Its log says where.")
+            fault = HttpError(500, "PLUGIN_FAILED", "The server failed. Its log says where.")
             response = self._error(call, route, fault)
         headers.add_to(request, route, response)
         await response(scope, receive, send)
@@ -95,7 +94,7 @@ class Application:
             raise HttpError(401, "UNAUTHENTICATED", advice)
         call.credential, call._session = found
         if call.credential.role not in route.roles:
-            self._host.audit_refusal("ROLE_DENIED", caller=call.caller, route=str(route))
+            self._access.audit_refusal("ROLE_DENIED", caller=call.caller, route=str(route))
             needed = " or ".join(route.roles)
             raise HttpError(403, "ROLE_DENIED", f"This needs the role {needed}, not {call.role}.")
 

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 from starlette.datastructures import FormData
 from starlette.requests import Request
 
-from onceward_plugins.http.access import Access, Entrance, is_https
+from onceward_plugins.http.access import Entrance, Guard, is_https
 from onceward_plugins.http.credentials import Credential, Role
 from onceward_plugins.http.errors import HttpError
 from onceward_plugins.http.sessions import Session
@@ -21,7 +21,7 @@ T = TypeVar("T")
 class Call:
     """One request, after its route's checks."""
 
-    def __init__(self, request: Request, access: Access, entrance: Entrance) -> None:
+    def __init__(self, request: Request, access: Guard, entrance: Entrance) -> None:
         self.request = request
         self.credential: Credential | None = None
         """None on a route for `anyone`."""

@@ -19,7 +19,7 @@ _JSON = "application/json"
 _BINARY = "application/octet-stream"
 
 
-def document(routes: Iterable[Route]) -> dict[str, Any]:
+def document(routes: Iterable[Route], title: str = "Onceward") -> dict[str, Any]:
     """OpenAPI 3.1 for the routes that are not pages."""
     schemas = _Schemas()
     paths: dict[str, dict[str, Any]] = {}
@@ -28,7 +28,7 @@ def document(routes: Iterable[Route]) -> dict[str, Any]:
             paths.setdefault(route.template, {})[route.method.lower()] = _operation(route, schemas)
     return {
         "openapi": "3.1.0",
-        "info": {"title": "Onceward", "version": version("onceward")},
+        "info": {"title": title, "version": version("onceward")},
         "paths": dict(sorted(paths.items())),
         "components": {
             "schemas": schemas.resolve(),

@@ -49,7 +49,7 @@ class Web(Service[HttpSettings]):
         self.credentials = Credentials(host)
         self._access = Access(host, self.credentials, settings)
         self._table = RouteTable()
-        self._shell = PageShell(host, self._table, self._access)
+        self._shell = PageShell(host.clock, self._table, self._access)
         self._jobs = JobRoutes(host)
         self._listeners: dict[str, Listener] = {}
         self._floods = {key: FloodReport(host, key) for key in ("listen", "guest_listen")}
@@ -229,9 +229,7 @@ class Web(Service[HttpSettings]):
         for key, flood in self._floods.items():
             if not (written := getattr(settings, key)):
                 continue
-            app = Application(
-                self.host, self._table, self._access, self._shell, guests_only=key != "listen"
-            )
+            app = Application(self._table, self._access, self._shell, guests_only=key != "listen")
             try:
                 self._listeners[key] = Listener(
                     address(key, written),

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import anyio.to_thread
 from markupsafe import Markup
 
-from onceward import Host, Registered, RegisteredByName
-from onceward_plugins.http.access import Access
+from onceward import Clock, Registered, RegisteredByName
+from onceward_plugins.http.access import Guard
 from onceward_plugins.http.calls import Call, Page, Reply
 from onceward_plugins.http.errors import not_found
 from onceward_plugins.http.local_time import local_time
@@ -35,8 +35,8 @@ _STAGES = {
 class PageShell:
     """Renders plugins' pages in the shared frame, and serves their static files."""
 
-    def __init__(self, host: Host, table: RouteTable, access: Access) -> None:
-        self._host = host
+    def __init__(self, clock: Clock, table: RouteTable, access: Guard) -> None:
+        self._clock = clock
         self._table = table
         self._access = access
         self.folders: RegisteredByName[Path] = RegisteredByName("assets folder")
@@ -46,7 +46,7 @@ class PageShell:
         """A page's HTML. It shows the session's notice, once."""
         session, notice, csrf = call._session, "", ""
         if session:
-            csrf = self._access.sessions.csrf(session)
+            csrf = self._access.csrf(session)
             if "x-onceward-live" not in call.request.headers:
                 notice, session.notice = session.notice, ""
         shared: dict[str, Any] = {
@@ -104,9 +104,9 @@ class PageShell:
     def _when(self, at_ms: int | None, seconds: bool = False) -> Markup:
         if at_ms is None:
             return Markup("—")
-        zone = self._host.time_zone
+        zone = self._clock.zone
         moment = local_time(at_ms, zone)
-        this_year = local_time(self._host.clock.now_ms(), zone).year
+        this_year = local_time(self._clock.now_ms(), zone).year
         year = "" if moment.year == this_year else f" {moment.year}"
         clock = f"{moment:%H:%M:%S}" if seconds else f"{moment:%H:%M}"
         return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(
