@@ -101,6 +101,9 @@ async def main(out):
         if "zwave_js" not in have and out.with_name("zwave.pid").exists():
             await wait_port(3000)
             await add_entry(http, owner, "zwave_js", {"url": "ws://127.0.0.1:3000"})
+        if "matter" not in have and out.with_name("matter.pid").exists():
+            await wait_port(5580)
+            await add_entry(http, owner, "matter", {"url": "ws://127.0.0.1:5580/ws"})
         if "mqtt" not in have:
             await add_entry(
                 http,
