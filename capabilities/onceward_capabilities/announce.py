@@ -4,7 +4,17 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from onceward import Arguments, Binding, Capability, Operation, Refusal, Step, Traits, hookimpl
+from onceward import (
+    Arguments,
+    Binding,
+    Capability,
+    Control,
+    Operation,
+    Refusal,
+    Step,
+    Traits,
+    hookimpl,
+)
 
 onceward_api = 1
 
@@ -28,7 +38,9 @@ def check_target(target: Traits) -> None:
 ANNOUNCE = Capability(
     id="voice.announce.v1",
     summary="Speak a short text on a voice satellite.",
+    sentence="say {message} on {target}",
     arguments=Announcement,
+    controls=(Control(argument="message", kind="text"),),
     kinds=("assist_satellite",),
     check_target=check_target,
     threats=(

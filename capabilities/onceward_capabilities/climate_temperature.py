@@ -103,13 +103,17 @@ TEMPERATURE = Capability(
 
 
 def as_action(given: Temperature, target: Traits) -> Operation:
+    return Operation(_ACTION, in_its_unit(given, target))
+
+
+def in_its_unit(given: Temperature, target: Traits) -> dict[str, float]:
     if _scale(target).unit == _CELSIUS:
-        return Operation(_ACTION, {"temperature": given.celsius})
+        return {"temperature": given.celsius}
     exact = round(given.celsius * 1.8 + 32, 6)
     # 21.11 °C is how 70 °F is written, and a device may cut 69.998 down to 69. Tenths of a °C are
     # whole fiftieths of a °F, so they are never this near and not exact.
     is_near = abs(exact - round(exact, 1)) < 0.018
-    return Operation(_ACTION, {"temperature": round(exact, 1) if is_near else exact})
+    return {"temperature": round(exact, 1) if is_near else exact}
 
 
 def _scale(target: Traits) -> Limit:
@@ -130,4 +134,4 @@ def register_capabilities() -> list[Capability[Temperature]]:
 
 @hookimpl
 def register_bindings() -> list[Binding[Temperature]]:
-    return bindings(TEMPERATURE, (_ACTION,), as_action, "temperature.set")
+    return bindings(TEMPERATURE, (_ACTION,), as_action, "temperature.set", in_its_unit)

@@ -6,8 +6,8 @@ Feature bits are numbered as Home Assistant numbers them, by every adapter that 
 from collections.abc import Callable
 from typing import Annotated, Any
 
-import msgspec
 from msgspec import Meta
+from msgspec.structs import asdict
 
 from onceward import Arguments, Binding, Capability, Operation, Refusal, Traits
 
@@ -43,8 +43,9 @@ def bindings(
     actions: tuple[str, ...],
     as_action: Callable[[Any, Traits], Operation],
     command: str,
+    command_data: Callable[[Any, Traits], dict[str, Any]] = lambda given, _: asdict(given),
 ) -> list[Binding[Any]]:
-    """For Home Assistant, and for ESPHome, whose command takes the arguments as they are."""
+    """For Home Assistant, and for ESPHome, whose command takes the arguments by default."""
     return [
         Binding(
             capability=capability.id,
@@ -56,6 +57,6 @@ def bindings(
             capability=capability.id,
             adapter="esphome",
             operations=(command,),
-            translate=lambda given, _: Operation(command, msgspec.structs.asdict(given)),
+            translate=lambda given, target: Operation(command, command_data(given, target)),
         ),
     ]

@@ -16,7 +16,7 @@ def check_target(target: Traits) -> None:
 def device_limits(target: Traits) -> dict[str, Range]:
     speed = target.limit("speed")
     # Rounded down, since a fan takes the next speed up: of three, 34 is already the second.
-    return {"percent": Range(step=int(speed.step))} if speed and speed.step else {}
+    return {"percent": Range(step=max(int(speed.step), 1))} if speed and speed.step else {}
 
 
 SPEED = Capability(

@@ -25,6 +25,7 @@ def check_target(target: Traits) -> None:
 STOP = Capability(
     id="media.stop.v1",
     summary="Stop playback on a media player.",
+    sentence="stop {target}",
     arguments=Stop,
     kinds=("media_player",),
     check_target=check_target,

@@ -9,7 +9,17 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from onceward import Arguments, Binding, Capability, Operation, Refusal, Step, Traits, hookimpl
+from onceward import (
+    Arguments,
+    Binding,
+    Capability,
+    Control,
+    Operation,
+    Refusal,
+    Step,
+    Traits,
+    hookimpl,
+)
 
 onceward_api = 1
 
@@ -50,7 +60,9 @@ def check(message: Message, _: Traits) -> None:
 PUBLISH = Capability(
     id="mqtt.publish.v1",
     summary="Publish one listed message to one listed topic.",
+    sentence="publish {payload} to {topic}",
     arguments=Message,
+    controls=(Control(argument="qos", label="QoS"),),
     kinds=("mqtt",),
     check=check,
     secret_fields=("payload",),

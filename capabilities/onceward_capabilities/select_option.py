@@ -4,7 +4,17 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from onceward import Arguments, Binding, Capability, Operation, Refusal, Step, Traits, hookimpl
+from onceward import (
+    Arguments,
+    Binding,
+    Capability,
+    Control,
+    Operation,
+    Refusal,
+    Step,
+    Traits,
+    hookimpl,
+)
 
 onceward_api = 1
 
@@ -37,10 +47,13 @@ def check(choice: Choice, target: Traits) -> None:
 SELECT = Capability(
     id="select.option.set.v1",
     summary="Choose an option that a select offers.",
+    sentence="set {target} to {option}",
     arguments=Choice,
+    controls=(Control(argument="option", point="state"),),
     kinds=("select",),
     check_target=check_target,
     check=check,
+    device_limits=lambda target: {} if target.secret_options else {"option": target.options},
     threats=(
         "The holder can choose any offered option unless the grant lists some; on an assistant's "
         "chooser, that decides which service hears the microphone. Other selects that configure "

@@ -1,4 +1,5 @@
 FIRMWARE=$(tests/lab/firmware.sh)
 SECOND_FIRMWARE=$(tests/lab/firmware.sh tests/adapters/garage.yaml)
-export FIRMWARE SECOND_FIRMWARE
+THIRD_FIRMWARE=$(tests/lab/firmware.sh tests/adapters/lounge.yaml tests/adapters/components)
+export FIRMWARE SECOND_FIRMWARE THIRD_FIRMWARE
 export PEERS="mosquitto ha"

@@ -20,7 +20,7 @@ from onceward import (
     Refusal,
     Target,
 )
-from onceward_adapters.esphome import entities
+from onceward_adapters.esphome import entities, operations, states
 from onceward_adapters.esphome.entities import Address, Identity
 from onceward_adapters.esphome.known_device import Badge, KnownDevice
 from onceward_adapters.esphome.link import CONNECT_S, Link, connected
@@ -32,15 +32,16 @@ MESSAGES = "device_message"
 
 
 class Session(msgspec.Struct, frozen=True):
-    """A live connection, and where its entities are."""
+    """A live connection, and the entities that it listed."""
 
     link: Link
     sender: Identity
-    addresses: dict[str, Address]
+    listed: dict[str, api.EntityInfo]
+    """By target name."""
 
 
 class EsphomeAdapter(Adapter[EsphomeSettings]):
-    """Switches and observes one device over its native API."""
+    """Operates and observes one device over its native API."""
 
     settings_type = EsphomeSettings
     reloadable = EsphomeSettings.__struct_fields__
@@ -66,21 +67,17 @@ class EsphomeAdapter(Adapter[EsphomeSettings]):
         await self._redial.run(self._stay_connected)
 
     def check(self, target: Target, operation: Operation) -> None:
-        data = operation.data
-        is_power = operation.name == "power.set" and target.traits.kind in entities.SWITCHED
-        if not (is_power and len(data) == 1 and isinstance(data.get("on"), bool)):
-            raise Refusal(
-                "OPERATION_DENIED", f"{target.name} does not take this operation or data."
-            )
-        if target.traits.category:  # Whichever capability asks.
-            raise Refusal("TARGET_EXCLUDED", f"{target.name} may restart or reset the device.")
+        operations.check(target, operation)
 
     async def invoke(self, target: Target, operation: Operation) -> Outcome:
         session = self._session
-        if not session or target.name not in session.addresses:
+        if not session or target.name not in session.listed:
             return Outcome.not_sent("The device is not connected.")
+        entity = session.listed[target.name]
         with self._redial.calling():
-            return await session.link.switch(session.addresses[target.name], operation.data["on"])
+            return await session.link.command(
+                lambda client: operations.send(client, target, entity, operation)
+            )
 
     async def findings(self, *, probe: bool) -> Iterable[Finding]:
         if not self.settings.plaintext:
@@ -104,23 +101,28 @@ class EsphomeAdapter(Adapter[EsphomeSettings]):
                 raise OncewardError(f"The device has over {entities.MAX_ENTITIES:,} entities.")
             targets = entities.targets(info, listed)
             self.host.set_topology(targets.values())
-            link.client.subscribe_states(lambda state: self._observe(targets, state))
+            by_address = {entities.address(each): each for each in listed}
+            by_name = {target.name: by_address[address] for address, target in targets.items()}
+            link.client.subscribe_states(lambda state: self._observe(targets, by_name, state))
             if MESSAGES in self.host.subscriptions:
                 link.client.subscribe_service_calls(lambda call: self._pass_on(sender, call))
-            addresses = {target.name: address for address, target in targets.items()}
             try:
-                self._session = Session(link, sender, addresses)
+                self._session = Session(link, sender, by_name)
                 self.host.set_status(True, f"Connected to {sender.name} ({sender.mac}).")
                 await link.ended.wait()
             finally:
                 self._session = None
         raise OncewardError("The device stopped answering. It may be asleep or away.")
 
-    def _observe(self, targets: dict[Address, Target], state: api.EntityState) -> None:
+    def _observe(
+        self,
+        targets: dict[Address, Target],
+        listed: dict[str, api.EntityInfo],
+        state: api.EntityState,
+    ) -> None:
         if (target := targets.get(entities.address(state))) and not target.excluded:
-            observe_if_changed(
-                self.host, target.name, entities.observation(state, self.host.clock.now_ms())
-            )
+            seen = states.observation(target, listed[target.name], state, self.host.clock.now_ms())
+            observe_if_changed(self.host, target.name, seen)
 
     def _pass_on(self, sender: Identity, call: api.HomeassistantServiceCall) -> None:
         """As plain data: no action is called, and no template is rendered."""

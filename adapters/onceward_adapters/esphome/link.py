@@ -3,7 +3,7 @@
 It is never reused, and never falls back to plaintext.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 import anyio
@@ -12,7 +12,6 @@ from aioesphomeapi.client import APIClient
 from aioesphomeapi.model import DeviceInfo
 
 from onceward import OncewardError, Outcome
-from onceward_adapters.esphome.entities import Address
 from onceward_adapters.esphome.settings import EsphomeSettings
 
 CONNECT_S = 15
@@ -50,7 +49,7 @@ class Link:
         self.ended = anyio.Event()
         self._turn = anyio.Lock(fast_acquire=True)
 
-    async def switch(self, address: Address, on: bool) -> Outcome:
+    async def command(self, send: Callable[[APIClient], None]) -> Outcome:
         """A command has no reply, so a question follows it. Its answer shows that both were read.
 
         Answers carry no id. So one command is in flight at a time, and one that is left
@@ -65,7 +64,7 @@ class Link:
             if self.ended.is_set():
                 return Outcome.not_sent("The device is not connected.")
             with anyio.move_on_after(ANSWER_S):
-                self._command(address, on)
+                send(self.client)
                 await self.client.device_info()
                 answered = True
                 return Outcome.accepted("The device answered a question sent after the command.")
@@ -77,14 +76,6 @@ class Link:
             if not answered:
                 self.ended.set()
             self._turn.release()
-
-    def _command(self, address: Address, on: bool) -> None:
-        if address.kind == "switch":
-            self.client.switch_command(address.key, on, device_id=address.device_id)
-        elif address.kind == "light":
-            self.client.light_command(address.key, state=on, device_id=address.device_id)
-        else:
-            self.client.fan_command(address.key, state=on, device_id=address.device_id)
 
     async def _stopped(self, _expected: bool) -> None:
         self.ended.set()

@@ -29,6 +29,7 @@ def traits_of(
         device_class=text(attributes.get("device_class")) or None,
         features=features if type(features) is int else 0,
         options=seen.options if seen else (),
+        secret_options=bool(seen and seen.options and seen.holds_code),
         modes=seen.modes if seen else (),
         limits=_limits(kind, attributes, degrees),
     )
@@ -45,6 +46,7 @@ def traits_of(
             now,
             device_class=now.device_class or before.device_class,
             options=now.options or before.options,
+            secret_options=now.secret_options or before.secret_options,
         )
     return replace(now, limits=tuple(_in_unit(each, degrees) for each in now.limits))
 

@@ -27,6 +27,8 @@ class Traits(Struct, frozen=True, kw_only=True):
     features: int = 0
     options: tuple[str, ...] = ()
     """The choices that it offers, if it is a selector."""
+    secret_options: bool = False
+    """Whether those may be codes, and so are never shown."""
     modes: tuple[str, ...] = ()
     """The ways in which it can work, such as a light's `onoff` or `brightness`."""
     limits: tuple[Limit, ...] = ()

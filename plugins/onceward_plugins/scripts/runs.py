@@ -44,6 +44,7 @@ Submit = Callable[..., Awaitable[Receipt]]
 RUN_SCRIPT = Capability(
     id=RUN,
     summary="Run an approved script, exactly as approved.",
+    sentence="run {target}",
     arguments=Arguments,
     kinds=("approved_script",),
     threats=(
