@@ -54,7 +54,7 @@ class LockEvent(Struct, frozen=True):
     """The target's name, without its adapter."""
     lock_id: str | None
     action: str
-    """`lock`, `unlock` or `other`."""
+    """`lock` or `unlock`; `operate` if it does not say which; or `other`."""
     method: str
     """`keypad`, `manual`, `remote`, `auto` or `other`."""
     slot: int | None = None

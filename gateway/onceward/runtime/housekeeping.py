@@ -1,4 +1,4 @@
-"""The gateway's own background work. When nothing happens, it writes nothing."""
+"""The gateway's own background work. When nothing happens, it writes only the time, and seldom."""
 
 from contextlib import suppress
 
@@ -10,12 +10,14 @@ from onceward.errors import StorageError
 from onceward.hours import WeeklyHours
 from onceward.jobs import retention
 from onceward.runtime.gateway import Gateway
+from onceward.store.database import LATEST_TIME
 from onceward.store.transaction import Transaction
 
 FIRST_PRUNE_S = 30
 _PRUNE_EVERY_S = 600
 _TICK_S = 1.0
 _MINUTE_MS = 60_000
+_STILL_RUNNING_MS = 15 * _MINUTE_MS
 _WEEK_MS = 7 * 86_400_000
 
 
@@ -36,8 +38,10 @@ async def _tick(gateway: Gateway) -> None:
         ended = tx.row(lapsed, checked_ms, tx.now_ms) or _hours_closed(
             tx, gateway.clock, checked_ms
         )
+        # After a power cut, the last stored time is all that says when the gateway stopped.
+        is_stale = tx.now_ms - (tx.recall(LATEST_TIME, int) or 0) >= _STILL_RUNNING_MS
         # After a failure, the same small write finds out whether the disk is back.
-        if database.failure or ended:
+        if database.failure or ended or is_stale:
             database.mark_time(tx)
         return tx.now_ms
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from onceward import AuditEntry
+from onceward_plugins.timeline.lock_events import OFFLINE
 
 _CONNECTING_MS = 10_000
 """An adapter that connects within this time of a start only lengthens the gap before it."""
@@ -11,7 +12,7 @@ _CONNECTING_MS = 10_000
 
 @dataclass
 class Gap:
-    """A time when the gateway was off, or one adapter was not connected."""
+    """A time when the gateway was off, an adapter was not connected, or a lock was offline."""
 
     starts_at_ms: int
     adapter: str | None = None
@@ -19,6 +20,9 @@ class Gap:
     ends_at_ms: int | None = None
     abrupt: bool = False
     """No stop was recorded, so it began at some time after its start."""
+    lock: str | None = None
+    """Its identity, if only this lock was not watched."""
+    lock_name: str = ""
 
 
 class _Reader:
@@ -84,3 +88,31 @@ def find_gaps(links: list[AuditEntry], adapters: Iterable[str]) -> list[Gap]:
             known.add(adapter)
             reader.came_up(entry.at_ms, adapter)
     return reader.gaps
+
+
+def find_lock_gaps(events: list[AuditEntry], wider: list[Gap]) -> list[Gap]:
+    """From lock events, oldest first.
+
+    Each ends where one of the `wider` gaps takes over: a new connection reports the lock anew.
+    """
+    gaps: list[Gap] = []
+    latest: dict[str, Gap] = {}
+    for entry in events:
+        lock, at_ms = entry.details["identity"], entry.at_ms
+        if entry.details["action"] != "state":
+            continue
+        before = latest.pop(lock, None)
+        if before and (before.ends_at_ms is None or at_ms < before.ends_at_ms):
+            before.ends_at_ms = at_ms
+        if entry.details["label"] == OFFLINE:
+            adapter = lock.partition("/")[0]
+            takeovers = (
+                max(gap.starts_at_ms, at_ms)
+                for gap in wider
+                if gap.adapter in (None, adapter)
+                and (gap.ends_at_ms is None or gap.ends_at_ms > at_ms)
+            )
+            ends_at_ms, name = min(takeovers, default=None), entry.details["target"]
+            latest[lock] = Gap(at_ms, adapter, ends_at_ms, lock=lock, lock_name=name)
+            gaps.append(latest[lock])
+    return gaps

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from onceward import AuditEntry, Host, Receipt, Stage
 from onceward_plugins.timeline.gaps import Gap
-from onceward_plugins.timeline.lock_events import LockEvent
+from onceward_plugins.timeline.lock_events import ALREADY, BACK, OFFLINE, REMOVED, LockEvent
 from onceward_plugins.timeline.moments import Moment
 from onceward_plugins.wording import Words
 
@@ -130,6 +130,8 @@ def lock_event(entry: AuditEntry, words: Words, host: Host) -> Moment:
         text = f"The code in slot {event.slot} was used at {lock}."
     elif event.action in ("lock", "unlock"):
         text = f"{lock} reported that it was {event.action}ed{_METHODS.get(event.method, '')}."
+    elif event.action == "operate":
+        text = f"{lock} reported that it was operated{_METHODS.get(event.method, '')}."
     else:
         text = f"{lock} sent a notification."
     if event.slot and event.action == "other":
@@ -147,25 +149,36 @@ def lock_event(entry: AuditEntry, words: Words, host: Host) -> Moment:
     )
 
 
-def gap(found: Gap, words: Words) -> Moment:
+def gap(found: Gap, words: Words, host: Host) -> Moment:
     """The line of a time when the gateway was not watching."""
-    ends_at_ms = found.ends_at_ms
-    cause = f"adapter {found.adapter} was not connected" if found.adapter else "the gateway was off"
+    ends_at_ms, target = found.ends_at_ms, None
+    verb = "is" if ends_at_ms is None else "was"
+    if found.lock:
+        lock = host.find_target(found.lock)
+        target = lock.name if lock else found.lock_name
+        cause = f"{words.target(target)} {verb} offline"
+    elif found.adapter:
+        cause = f"adapter {found.adapter} {verb} not connected"
+    else:
+        cause = "the gateway was off"
     if ends_at_ms is None:
-        text, detail = (
-            f"Not watching: adapter {found.adapter} is not connected.",
-            "This still lasts.",
-        )
+        text, detail = f"Not watching: {cause}.", "This still lasts."
     else:
         span = "up to " * found.abrupt + _duration(ends_at_ms - found.starts_at_ms)
         if ends_at_ms < found.starts_at_ms:  # The clock was put back meanwhile.
             span = "an unknown time"
         text = f"Not watching for {span}: {cause}."
-        detail = f"It lasted until {words.time(ends_at_ms)}. Locks may have been used unseen."
+        used = "The lock" if found.lock else "Locks"
+        detail = f"It lasted until {words.time(ends_at_ms)}. {used} may have been used unseen."
     if found.abrupt:
         detail = f"It stopped without warning, at some time after this last record. {detail}"
     return Moment(
-        at_ms=found.starts_at_ms, kind="gap", text=text, detail=detail, ends_at_ms=ends_at_ms
+        at_ms=found.starts_at_ms,
+        kind="gap",
+        text=text,
+        detail=detail,
+        target=target,
+        ends_at_ms=ends_at_ms,
     )
 
 
@@ -187,10 +200,13 @@ def _subject(entry: AuditEntry) -> str | None:
 
 
 def _state_change(event: LockEvent, lock: str) -> str:
-    if event.label == "unavailable":
-        return f"{lock} went offline. What happens at it is not seen."
-    if event.method == "found":
-        return f"{lock} is back, and reads {event.label}."
+    if event.label == OFFLINE:
+        went = "was found" if event.method == ALREADY else "went"
+        return f"{lock} {went} offline. What happens at it is not seen."
+    if event.label == REMOVED:
+        return f"{lock} is no longer listed."
+    if event.method == BACK:
+        return f"{lock} is back, and reads {event.label or 'unknown'}."
     return f"{lock} now reads {event.label}."
 
 

@@ -24,10 +24,18 @@ from onceward_capabilities import locks
 from onceward_plugins.timeline.contributions import SlotHolders
 
 KIND = "lock.reported"
+OFFLINE = "unavailable"
+"""The label of a change of state that begins a gap."""
+BACK = "found"
+"""The method of one that ends it."""
+ALREADY = "already"
+"""The method of one that came about before the gateway was watching."""
+REMOVED = "removed"
+"""The label when an offline lock has left its adapter's list."""
 
 _QUEUE = 256
 _MAX_TEXT = 100
-_STATES = {"locked", "unlocked", "open", "jammed", "unavailable"}
+_STATES = {"locked", "unlocked", "open", "jammed", OFFLINE}
 
 
 class LockEvent(Struct, frozen=True):
@@ -53,12 +61,14 @@ class LockEvents:
         self._host = host
         self._waiting: list[LockEvent] = []
         self._arrived = anyio.Event()
-        self._states: dict[str, dict[str, str]] = {}
+        self._states: dict[str, dict[str, tuple[Target, str]]] = {}
+        """By adapter, and then by an id that survives a rename."""
         for provider in host.providers.values():
             self._states[provider.name] = {}
             provider.subscribe("lock_event", locks.LockEvent, partial(self._notified, provider))
             provider.watch(
                 status=partial(self._take_stock, provider),
+                topology=partial(self._forget_removed, provider),
                 observation=partial(self._observed, provider),
             )
 
@@ -85,21 +95,30 @@ class LockEvents:
         self._queue(provider, sent.lock, sent.lock_id, sent.action, sent.method, label, slot)
 
     def _take_stock(self, provider: Provider) -> None:
-        """What a connection starts with is no event: nobody saw when it came about."""
-        self._states[provider.name] = {
-            target.name: _state(seen)
-            for target in provider.targets.values()
-            if target.traits.kind == "lock" and (seen := provider.observation(target))
-        }
+        self._states[provider.name] = {}
+        for target in provider.targets.values():
+            if seen := provider.observation(target):
+                self._observed(provider, target, seen)
+
+    def _forget_removed(self, provider: Provider) -> None:
+        states = self._states[provider.name]
+        for key in [key for key in states if not provider.find(key)]:
+            target, state = states.pop(key)
+            if state == OFFLINE and provider.ready:
+                self._queue(provider, target.name, target.id, "state", BACK, REMOVED, None)
 
     def _observed(self, provider: Provider, target: Target, seen: Observation) -> None:
-        state = _state(seen)
-        if target.traits.kind != "lock" or not provider.ready or state not in _STATES:
+        if target.traits.kind != "lock" or not provider.ready:
             return
-        states = self._states[provider.name]
-        was, states[target.name] = states.get(target.name, state), state
-        if was != state:
-            method = "found" if was == "unavailable" else ""
+        states, state = self._states[provider.name], _state(seen)
+        key = f"#{target.id}" if target.id else target.name
+        _, was = states.get(key, (target, None))
+        if state == was or (state not in _STATES and was not in (None, OFFLINE)):
+            return
+        states[key] = target, state
+        # A first state is no event, since nobody saw it come about. But it may begin a gap.
+        if was is not None or state == OFFLINE:
+            method = {None: ALREADY, OFFLINE: BACK}.get(was, "")
             self._queue(provider, target.name, target.id, "state", method, state, None)
 
     def _queue(
@@ -134,7 +153,7 @@ class LockEvents:
 
 
 def _state(seen: Observation) -> str:
-    return seen.state or "" if seen.available else "unavailable"
+    return seen.state or "" if seen.available else OFFLINE
 
 
 def _add(tx: Transaction, event: LockEvent) -> None:

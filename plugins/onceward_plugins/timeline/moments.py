@@ -30,10 +30,19 @@ class Moment(Struct, frozen=True, kw_only=True):
     """The id of its job or audit entry."""
 
 
+class Alias(Struct, frozen=True):
+    """One way in which the record writes a device, and when it meant that device."""
+
+    written: str
+    since_ms: int = 0
+    until_ms: int = END_OF_TIME_MS
+
+
 class Scope(Struct, frozen=True, kw_only=True):
     """Which lines a reader asks for."""
 
-    target: str | None = None
+    aliases: tuple[Alias, ...] = ()
+    """Those of one device. With none, every device's lines are wanted."""
     who: str | None = None
     since_ms: int = 0
     until_ms: int = END_OF_TIME_MS

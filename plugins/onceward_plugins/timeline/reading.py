@@ -3,15 +3,17 @@
 Paging neither skips nor repeats a line.
 """
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from onceward import AuditEntry, Host, canonical_json
+from onceward import AuditEntry, Host, Receipt, canonical_json
 from onceward_plugins.timeline import lines, lock_events
-from onceward_plugins.timeline.gaps import find_gaps
+from onceward_plugins.timeline.gaps import find_gaps, find_lock_gaps
 from onceward_plugins.timeline.moments import Moment, Scope
+from onceward_plugins.timeline.names import Names
 from onceward_plugins.wording import Words
 
 _SCAN = 20_000
@@ -33,8 +35,9 @@ class Cursor(Struct, frozen=True):
 class Reading:
     """One reader's view, with the names as they are now."""
 
-    def __init__(self, host: Host, words: Words, scope: Scope) -> None:
+    def __init__(self, host: Host, words: Words, names: Names, scope: Scope) -> None:
         self._host = host
+        self._names = names
         self._words = words
         self._scope = scope
         self._by_time = False
@@ -49,17 +52,10 @@ class Reading:
         self._by_time = bool(
             await self._host.history.entries("changes", kinds=("clock.accepted",), limit=1)
         )
-        receipts = await self._host.history.receipts(
-            limit=need,
-            caller=scope.who,
-            target=scope.target,
-            since_ms=scope.since_ms,
-            until_ms=scope.until_ms,
-            by_time=self._by_time,
-        )
+        receipts = await self._receipts(scope, need)
         changes = await self._entries("changes", scope, need)
         refusals = await self._entries("refusals", scope, need)
-        events = await self._lock_events(scope, need)
+        events = await self._entries("observations", scope, need)
         # The sort is stable, so within one millisecond an effect comes after its cause.
         moments = [
             *await self._gaps(scope, need),
@@ -77,44 +73,79 @@ class Reading:
         shown = (moment for moment in taken[skip:] if moment.reference not in echoes)
         return [lines.doubted(each) if each.at_ms > now_ms else each for each in shown], following
 
-    async def _lock_events(self, scope: Scope, limit: int) -> list[AuditEntry]:
-        """Those of the lock that has this name now, and of any that had it before."""
-        found: dict[int, AuditEntry] = {}
-        lock = self._host.find_target(scope.target) if scope.target else None
-        for target in {scope.target, lock.identity if lock else scope.target}:
-            entries = await self._entries("observations", replace(scope, target=target), limit)
-            found |= {entry.number: entry for entry in entries}
-        return [found[number] for number in sorted(found, reverse=True)]
+    async def _receipts(self, scope: Scope, limit: int) -> list[Receipt]:
+        found: list[Receipt] = []
+        for target, since_ms, until_ms in _searches(scope):
+            found += await self._host.history.receipts(
+                limit=limit,
+                caller=scope.who,
+                target=target,
+                since_ms=since_ms,
+                until_ms=until_ms,
+                by_time=self._by_time,
+            )
+        return [
+            replace(each, target=self._names.current(each.target, each.received_at_ms or 0))
+            for each in found
+        ]
 
     async def _entries(self, chain: Chain, scope: Scope, limit: int) -> list[AuditEntry]:
-        both = scope.who and scope.target
-        entries = await self._host.history.entries(
-            chain,
-            limit=_SCAN if both else limit,
-            kinds=_KINDS.get(chain),
-            mentioning=scope.who or scope.target,
-            since_ms=scope.since_ms,
-            until_ms=scope.until_ms,
-            by_time=self._by_time,
-        )
-        if not both:
-            return entries
-        target = canonical_json(scope.target)
-        return [entry for entry in entries if target in canonical_json(entry.details)][:limit]
+        found: dict[int, AuditEntry] = {}
+        for target, since_ms, until_ms in _searches(scope):
+            both = scope.who and target
+            entries = await self._host.history.entries(
+                chain,
+                limit=_SCAN if both else limit,
+                kinds=_KINDS.get(chain),
+                mentioning=scope.who or target,
+                since_ms=since_ms,
+                until_ms=until_ms,
+                by_time=self._by_time,
+            )
+            if both:
+                wanted = canonical_json(target)
+                entries = [each for each in entries if wanted in canonical_json(each.details)]
+            found |= {entry.number: entry for entry in entries[:limit]}
+        return [self._renamed(found[number]) for number in sorted(found, reverse=True)]
+
+    def _renamed(self, entry: AuditEntry) -> AuditEntry:
+        if not isinstance(target := entry.details.get("target"), str):
+            return entry
+        current = self._names.current(target, entry.at_ms)
+        return replace(entry, details={**entry.details, "target": current})
 
     async def _gaps(self, scope: Scope, limit: int) -> list[Moment]:
         """A gap is listed whoever is asked about, since anyone may have come during it."""
-        links = await self._host.history.entries("links", limit=_SCAN)
-        adapter = scope.target and scope.target.partition("/")[0]
-        gaps = [
+        history = self._host.history
+        links = await history.entries("links", limit=_SCAN)
+        gaps = find_gaps(links[::-1], self._host.providers)
+        changes = [
+            entry
+            for word in (lock_events.OFFLINE, lock_events.BACK)
+            for entry in await history.entries(
+                "observations", kinds=(lock_events.KIND,), mentioning=word, limit=_SCAN
+            )
+        ]
+        gaps += find_lock_gaps(sorted(changes, key=lambda entry: entry.number), gaps)
+        written = {alias.written for alias in scope.aliases}
+        adapters = {each.partition("/")[0] for each in written}
+        shown = [
             gap
-            for gap in reversed(find_gaps(links[::-1], self._host.providers))
+            for gap in reversed(gaps)
             if gap.starts_at_ms < scope.until_ms
             and (gap.ends_at_ms is None or gap.ends_at_ms >= scope.since_ms)
-            and (not adapter or gap.adapter in (None, adapter))
+            and (not written or (gap.adapter in {None, *adapters} and gap.lock in {None, *written}))
         ]
-        gaps.sort(key=lambda gap: -gap.starts_at_ms)
-        return [lines.gap(gap, self._words) for gap in gaps[:limit]]
+        shown.sort(key=lambda gap: -gap.starts_at_ms)
+        return [lines.gap(gap, self._words, self._host) for gap in shown[:limit]]
+
+
+def _searches(scope: Scope) -> Iterator[tuple[str | None, int, int]]:
+    """Each way of writing the target, with the part of the scope's time when it meant that."""
+    if not scope.aliases:
+        yield None, scope.since_ms, scope.until_ms
+    for each in scope.aliases:
+        yield each.written, max(each.since_ms, scope.since_ms), min(each.until_ms, scope.until_ms)
 
 
 def _echoes(changes: list[AuditEntry], words: Words) -> set[str]:

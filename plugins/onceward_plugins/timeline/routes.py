@@ -4,7 +4,7 @@ import io
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from itertools import groupby
 from typing import Annotated
 from urllib.parse import urlencode
@@ -14,11 +14,12 @@ from msgspec.structs import asdict
 
 from onceward import Host, Refusal, parse_date, parse_time_ms, write_csv
 from onceward_plugins.http import Page, Reply, Web
-from onceward_plugins.timeline.lines import current_name
 from onceward_plugins.timeline.moments import END_OF_TIME_MS, Moment, Scope
+from onceward_plugins.timeline.names import Names
 from onceward_plugins.timeline.reading import Cursor, Reading
 from onceward_plugins.wording import Words
 
+_ENDS = {"since": "start", "until": "end"}
 _CSV_BATCH = 1000
 _CSV_COLUMNS = (
     "time",
@@ -40,8 +41,8 @@ class Filter(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     target: Annotated[str, Meta(max_length=320)] | None = None
     who: Annotated[str, Meta(max_length=440)] | None = None
-    since: Annotated[str, Meta(max_length=40)] | None = None
-    until: Annotated[str, Meta(max_length=40)] | None = None
+    since: Annotated[str, Meta(max_length=100)] | None = None
+    until: Annotated[str, Meta(max_length=100)] | None = None
     """A bare date includes that whole day."""
 
 
@@ -63,8 +64,9 @@ class Timeline(Struct, frozen=True):
 class Routes:
     """The handlers of the timeline's page, API and download."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, names: Names) -> None:
         self._host = host
+        self._names = names
 
     def register(self, web: Web) -> None:
         """Add the routes, and the link in the menu."""
@@ -97,7 +99,10 @@ class Routes:
     async def page(self, query: PagedFilter) -> Page:
         """The page, with its lines grouped by day."""
         words = await Words.now(self._host)
-        found = await self._read(query, words)
+        try:
+            found, problem = await self._read(query, words), ""
+        except Refusal as refusal:
+            found, problem = Timeline([], None), refusal.detail
         filters = {key: value for key in Filter.__struct_fields__ if (value := getattr(query, key))}
         moments = [(self._local(each.at_ms), each) for each in found.moments]
         return Page(
@@ -107,6 +112,9 @@ class Routes:
                 for day, group in groupby(moments, lambda pair: pair[0].date())
             ],
             query=query,
+            problem=problem,
+            since=self._field("since", query.since),
+            until=self._field("until", query.until),
             filters=urlencode(filters),
             older=found.cursor and urlencode({**filters, "cursor": found.cursor}),
             zone=str(self._host.time_zone),
@@ -134,22 +142,36 @@ class Routes:
 
     def _reading(self, query: Filter, words: Words) -> Reading:
         scope = Scope(
-            target=query.target and current_name(self._host, query.target),
+            aliases=tuple(self._names.aliases(query.target)) if query.target else (),
             who=query.who,
             since_ms=self._time_ms("since", query.since) if query.since else 0,
             until_ms=self._time_ms("until", query.until) if query.until else END_OF_TIME_MS,
         )
-        return Reading(self._host, words, scope)
+        # A day ends just before the next begins, so a start at that midnight is after it.
+        if scope.since_ms > scope.until_ms - bool(query.until and _day(query.until)):
+            raise Refusal(
+                "INVALID_REQUEST", "The start is after the end. Swap them, or change one."
+            )
+        return Reading(self._host, words, self._names, scope)
+
+    def _field(self, which: str, written: str | None) -> tuple[str, str]:
+        """An input's type and value. What a picker could not send back stays as it was typed."""
+        with suppress(Refusal):
+            at_ms = self._time_ms(which, written) if written else None
+            shown = "" if at_ms is None else f"{self._local(at_ms):%Y-%m-%dT%H:%M}"
+            if not shown or self._time_ms(which, shown) == at_ms:
+                return "datetime-local", shown
+        return "text", written or ""
 
     def _time_ms(self, which: str, written: str) -> int:
         zone = self._host.time_zone
         try:
-            with suppress(ValueError):
-                day = parse_date(written) + timedelta(days=which == "until")
+            if day := _day(written):
+                day += timedelta(days=which == "until")
                 return int(datetime.combine(day, time(), zone).timestamp() * 1000)
             return parse_time_ms(written, zone)
         except (ValueError, OverflowError) as error:
-            raise Refusal("INVALID_REQUEST", f"{which}: {error}.") from None
+            raise Refusal("INVALID_REQUEST", f"The {_ENDS[which]} ({which}): {error}.") from None
 
     def _local(self, at_ms: int) -> datetime:
         return datetime.fromtimestamp(at_ms / 1000, self._host.time_zone)
@@ -161,6 +183,13 @@ class Routes:
         fields = {"time": written(moment.at_ms), "gap_end": written(moment.ends_at_ms)}
         fields |= asdict(moment)
         return [fields[column] for column in _CSV_COLUMNS]
+
+
+def _day(written: str) -> date | None:
+    """The date, if that is all that is written."""
+    with suppress(ValueError):
+        return parse_date(written)
+    return None
 
 
 def _labelled(choices: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
