@@ -15,7 +15,6 @@ from onceward import (
     Control,
     Limit,
     Operation,
-    Point,
     Range,
     Refusal,
     Step,
@@ -61,12 +60,6 @@ def from_household(degrees: float, target: Traits) -> float:
     return int(rounded(_hundredths_c(degrees))) / 100
 
 
-def from_point(degrees: float, point: Point) -> float | None:
-    if point.unit == _FAHRENHEIT:
-        return round(_hundredths_c(degrees)) / 100
-    return degrees if point.unit == _CELSIUS else None
-
-
 TEMPERATURE = Capability(
     id="climate.temperature.set.v1",
     summary="Set a thermostat's target temperature.",
@@ -80,7 +73,6 @@ TEMPERATURE = Capability(
             unit=_CELSIUS,
             step=0.5,
             point="temperature",
-            from_point=from_point,
         ),
     ),
     kinds=("climate",),

@@ -1,6 +1,7 @@
 """The everyday capabilities against compiled ESPHome firmware."""
 
 import os
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -48,18 +49,24 @@ async def lounge(tmp_path):
 
 
 async def test_each_capability_acts_once_and_its_control_shows_the_new_value(lounge):
-    async def has_acted(capability, name, arguments, effect):
+    async def outcome(capability, name):
         held = {each.target: each for each in await lounge.host.allowance("test:owner")}
         (allowed,) = (each for each in held[name].capabilities if each.id == capability)
         shown = {each.argument: each.value for each in allowed.inputs}
-        return shown == arguments and effect in lounge.effects()
+        return shown, lounge.effects()[-1:]
+
+    async def reaches(wanted, *job):
+        return await outcome(*job) == wanted
 
     for capability, name, arguments, code in REFUSED:
         receipt = await lounge.submit(capability, f"porch/{name}", arguments)
         assert ending(receipt) == ("edge-rejected", code), name
     for capability, name, arguments, effect in TAKEN:
         assert ending(await lounge.submit(capability, f"porch/{name}", arguments)) == ACCEPTED
-        await until(partial(has_acted, capability, f"porch/{name}", arguments, effect))
+        wanted, job = (arguments, [effect]), (capability, f"porch/{name}")
+        with suppress(TimeoutError):
+            await until(partial(reaches, wanted, *job), 10)
+        assert await outcome(*job) == wanted
     assert lounge.effects() == [effect for *_, effect in TAKEN]
     assert "may open a door" in lounge.host.find_target("porch/button.chime").target.caution
 

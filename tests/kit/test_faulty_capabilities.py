@@ -13,7 +13,17 @@ import msgspec
 import pytest
 from msgspec import Meta
 
-from onceward import Arguments, Binding, Capability, Operation, Refusal, Traits
+from onceward import (
+    Arguments,
+    Binding,
+    Capability,
+    Control,
+    Operation,
+    Range,
+    Refusal,
+    Step,
+    Traits,
+)
 from onceward_conformance import CapabilityKit
 
 Level = Annotated[int, Meta(ge=0, le=100)]
@@ -73,6 +83,8 @@ def failed_checks(level=Level, pin=Pin, extra=bool, data=lambda _: {}, name="mov
 
 def test_a_sound_capability_passes():
     assert failed_checks() == []
+    controls = (Control(argument="extra", kind="switch"), Control(argument="level", step=5))
+    assert failed_checks(sentence="move {target} with {pin}", controls=controls) == []
 
 
 @pytest.mark.parametrize(
@@ -95,6 +107,19 @@ def test_a_sound_capability_passes():
         ({"data": lambda _: random.randrange(1)}, "pure"),
         ({"data": lambda _: open(__file__).close()}, "pure"),  # noqa: PTH123
         ({"data": lambda _: next(numbers)}, "pure"),
+        ({"device_limits": lambda _: {"level": Range(max=40)}}, "targets"),
+        ({"device_limits": lambda _: {"levle": Range(max=60)}}, "described"),
+        ({"sentence": "move {target} to {level"}, "described"),
+        ({"controls": (Control(argument="level", kind="switch"),)}, "described"),
+        ({"controls": (Control(argument="extra", kind="slider"),)}, "described"),
+        ({"controls": (Control(argument="level", step=0.5),)}, "described"),
+        ({"controls": (Control(argument="level"),) * 2}, "described"),
+        ({"controls": (Control(argument="extra", words=("on", "on")),)}, "described"),
+        ({"controls": (Control(argument="level", from_point=max),)}, "described"),
+        ({"controls": (Control(argument="pin", point="state"),)}, "described"),
+        ({"steps": (Step(action="a.b", keys={"pct": "level"}),)}, "described"),
+        ({"sentence": "move {target} with 493817"}, "secrets"),
+        ({"controls": (Control(argument="pin", label="code, such as 493817"),)}, "secrets"),
         ({"secret_fields": ()}, "secrets"),
         ({"check_target": None, "check": refuse_and_tell}, "secrets"),
     ],

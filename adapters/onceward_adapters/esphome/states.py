@@ -16,11 +16,11 @@ def observation(
 ) -> Observation:
     """A state in the words and points that the target declares."""
     word, numbers = _read(target, entity, state)
-    if word is None or getattr(state, "missing_state", False):
+    if getattr(state, "missing_state", False):
         return Observation(available=True, observed_at_ms=now_ms)
     values: dict[str, bool | int | float | str] = {}
     for point in target.points:
-        if point.type in ("boolean", "string"):
+        if word and point.type in ("boolean", "string"):
             values[point.key] = word == "on" if point.type == "boolean" else word
         elif math.isfinite(number := numbers.get(point.key, math.nan)):
             values[point.key] = tidy(number) if point.type == "float64" else max(round(number), 0)
@@ -33,7 +33,8 @@ def _read(
     """Its word, and its numbers by point."""
     match state, entity:
         case api.SensorState(), api.SensorInfo():
-            return _measurement(target, entity, state.state), {"state": state.state}
+            word = _measurement(target, entity, state.state)
+            return word, {"state": state.state} if word else {}
         case api.LightState(state=True), _:
             return "on", {"brightness": state.brightness * 255}
         case api.FanState(), api.FanInfo() if entity.supported_speed_count > 0:

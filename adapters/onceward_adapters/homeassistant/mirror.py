@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from onceward import AdapterHost, Observation, Target
 from onceward_adapters.homeassistant import wire
 from onceward_adapters.homeassistant.points import observation_of
-from onceward_adapters.homeassistant.states import Seen, keep
+from onceward_adapters.homeassistant.states import Seen, domain_of, keep
 from onceward_adapters.homeassistant.topology import EVENTS, MQTT, Registries
 
 _IDENTITY_FIELDS = frozenset({"entity_id", "platform", "entity_category", "disabled_by"})
@@ -51,6 +51,10 @@ class Mirror:
         """Unsettle the names that a registry change may give another meaning."""
         if change.action != "update" or not _IDENTITY_FIELDS.isdisjoint(change.changes):
             self._changing.update((change.entity_id, change.old_entity_id or change.entity_id))
+
+    def note_config_change(self) -> None:
+        """The household's unit may have changed, and with it what a temperature means."""
+        self._changing.update(name for name in self.targets if domain_of(name) == "climate")
 
     def apply(self, change: wire.StateChange) -> bool:
         """Take in a new state. Returns whether the topology must be published again."""

@@ -115,6 +115,8 @@ class Session:
             if kind == "entity_registry_updated":
                 change = msgspec.json.decode(event.data, type=wire.EntityChange)
                 self._mirror.note_entity_change(change)
+            elif kind == "core_config_updated":
+                self._mirror.note_config_change()
         self._changed.set()
 
     def _on_notification(self, notification: wire.Notification) -> None:

@@ -16,7 +16,7 @@ from typing import Any
 import msgspec
 
 from onceward import Binding, Capability, Operation, Refusal, Traits, canonical_json
-from onceward_conformance.kit import Kit, bounds, require
+from onceward_conformance.kit import Kit, bounds, descriptions, require
 
 _SECRET_NAME = re.compile(r"(code|(\b|_)pin|password|passphrase|secret|token)\Z")
 _IMPURE_MODULES = {"time", "posix", "io", "_io", "_socket", "select"}
@@ -67,6 +67,7 @@ class CapabilityKit(Kit):
             "strict": self._strict,
             "targets": self._fits_targets,
             "declared": self._declared,
+            "described": self._described,
             "pure": self._pure,
             "secrets": self._secrets,
         }
@@ -119,6 +120,15 @@ class CapabilityKit(Kit):
             except ValueError:
                 require(False, f"The data of {operation.name} is not plain JSON.")
 
+    def _described(self) -> None:
+        capability = self._capability
+        for mistake in descriptions.mistakes(capability):
+            require(False, mistake)
+        for target in self._targets:
+            for name in capability.limits_on(target):
+                is_known = name in capability.arguments.__struct_encode_fields__
+                require(is_known, f"device_limits names {name}, which is no argument.")
+
     def _pure(self) -> None:
         def sent() -> list[bytes]:
             return [msgspec.json.encode(operation) for _, operation in self._operations()]
@@ -140,6 +150,8 @@ class CapabilityKit(Kit):
             for arguments in map(self._decode, self._examples):
                 values = msgspec.to_builtins(arguments)
                 print(arguments, [values[name] for name in values if name not in secret_fields])
+                print(self._capability.describe("It", values), self._capability.threats)
+                print(self._capability.inputs())
                 print([self._refusal(arguments, target) for target in self._refused_targets])
         for example in self._examples:
             for field in example.keys() & secret_fields:
@@ -147,7 +159,7 @@ class CapabilityKit(Kit):
                 require(len(secret) >= 4, f"Give {field} an example long enough to search for.")
                 require(
                     secret not in shown.getvalue(),
-                    f"{field} shows in a log, a refusal, a repr, a name or another field.",
+                    f"{field} shows in a log, a refusal, a repr, a description or another field.",
                 )
 
     def _types(self) -> Iterator[tuple[str, msgspec.inspect.Type]]:
@@ -160,6 +172,7 @@ class CapabilityKit(Kit):
     def _refusal(self, arguments: Any, target: Traits) -> str | None:
         try:
             self._capability.check_fit(target, arguments)
+            self._capability.check_limits("It", msgspec.to_builtins(arguments), target)
         except Refusal as refusal:
             return f"{refusal.code}: {refusal.detail}"
         return None

@@ -5,7 +5,7 @@ from typing import Any
 
 from onceward.errors import Refusal
 from onceward.model.capability import Arguments, Capability
-from onceward.model.limits import Values, allows
+from onceward.model.limits import Values
 from onceward.model.provider import Located, Provider
 from onceward.model.target import Target
 
@@ -36,10 +36,8 @@ class Resolved(Located, frozen=True):
 
     def check_limits(self, capability: Capability[Any], given: Mapping[str, Any]) -> None:
         """Raise `Refusal` for what the device would clamp, drop or reject."""
-        taken = self.limits_for(capability) if capability.device_limits else {}
-        if any(given.get(k) is not None and not allows(v, given[k]) for k, v in taken.items()):
-            can = capability.describe_limits(self.target.title, taken)
-            raise Refusal("INVALID_ARGUMENTS", f"The device's own limits allow only this: {can}.")
+        reached = (each.traits for each in (self.target, *self.members))
+        capability.check_limits(self.target.title, given, *reached)
 
 
 def find(providers: Mapping[str, Provider], written: str) -> Located | None:

@@ -171,6 +171,15 @@ class Capability(Generic[A]):
         of_devices = map(self.device_limits, targets) if self.device_limits else ()
         return limits.narrowed(self._own_limits, *of_devices)
 
+    def check_limits(self, title: str, arguments: Mapping[str, Any], *targets: Traits) -> None:
+        """Raise `Refusal` for what one of these targets would clamp, drop or reject."""
+        taken = self.limits_on(*targets) if self.device_limits else {}
+        for name, values in taken.items():
+            if arguments.get(name) is not None and not limits.allows(values, arguments[name]):
+                can = self.describe_limits(title, taken)
+                detail = f"The device's own limits allow only this: {can}."
+                raise Refusal("INVALID_ARGUMENTS", detail)
+
     def inputs(
         self,
         allowed: Limits | None = None,

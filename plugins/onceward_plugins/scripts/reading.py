@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from onceward import Capability, Located, Provider, Refusal, Target
+from onceward import Capability, Located, Provider, Refusal, Target, Traits
 from onceward_plugins.scripts import snapshot as snapshots
 from onceward_plugins.scripts.document import Document, Ineligible, quoted, without_codes
 from onceward_plugins.scripts.snapshot import Conceal, Snapshot, SnapshotStep
@@ -51,7 +51,7 @@ def read(
     alias = document.content.get("alias") if isinstance(document.content, dict) else None
     title = quoted(alias) if isinstance(alias, str) else ""
     try:
-        steps = steps_of(document, capabilities, lambda target: _found(provider, target).traits)
+        steps = steps_of(document, capabilities, lambda target: _traits(provider, target))
     except Refusal as error:
         return Reading(name, title, problem=error)
     snapshot: list[SnapshotStep] = []
@@ -85,6 +85,14 @@ def reached(provider: Provider, step: ScriptStep, index: int) -> list[Target]:
     return targets
 
 
+def _traits(provider: Provider, name: str) -> Traits:
+    """An absent entity may report no class or unit, which must not pass for a changed script."""
+    target = _found(provider, name)
+    if (seen := provider.observation(target)) and not seen.available:
+        raise Refusal("TARGET_UNAVAILABLE", f"{provider.name}/{name} is unavailable.")
+    return target.traits
+
+
 def _found(provider: Provider, name: str, place: str = "") -> Target:
     target = provider.find(name)
     if target is None and not provider.ready:
@@ -113,6 +121,7 @@ def check_fit(
     try:
         for target in targets:
             capability.check_fit(target.traits, arguments)
+            capability.check_limits(target.title, msgspec.to_builtins(arguments), target.traits)
     except Refusal as refusal:
         # A capability's own words may quote the value that it turned down.
         raise Ineligible(path, without_codes(refusal.detail)) from None
