@@ -112,6 +112,14 @@ class Words:
         found = self._host.find_target(written)
         return (found and found.target.title) or written
 
+    def action(self, capability_id: str, written: str, arguments: Mapping[str, Any]) -> str:
+        """A job in its capability's words and the household's units: "set Hall to 19 °C"."""
+        capability, title = self._host.capabilities.get(capability_id), self.target(written)
+        if capability is None:
+            return f"use {capability_id} on {title}"
+        found = self._host.find_target(written)
+        return capability.describe(title, arguments, found.target if found else None)
+
     def time(self, at_ms: int) -> str:
         """A date and time on the household's clock."""
         moment = datetime.fromtimestamp(at_ms / 1000, self._host.time_zone)

@@ -134,7 +134,7 @@ async def test_an_unknown_outcome_and_a_lost_adapter_need_attention(tmp_path):
         site.home.host.set_status(False, "It refused the token.")
         page = await text_of(site.admin, "/")
         assert "The gateway cannot act" in page and "home: It refused the token." in page
-        assert "Outcome unknown: Switch on: light.lamp" in page
+        assert "Outcome unknown: Switch light.lamp on" in page
 
 
 async def test_a_restore_is_confirmed_from_the_overview(tmp_path):

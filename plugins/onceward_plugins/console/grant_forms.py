@@ -1,124 +1,137 @@
 """From what the owner typed to a grant or a dry run. A field half filled in is never dropped."""
 
 import secrets
-from datetime import tzinfo
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any
 
-import msgspec
-import msgspec.inspect
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from onceward import Capability, Grant, GrantSet, Host, Rate, Refusal, parse_time_ms
-from onceward_plugins.console.contributions import GrantedElsewhere
+from onceward import Capability, Host, Input, Rate, Refusal, Scale
+from onceward_plugins.console.owner_grants import (
+    Name,
+    NewGrant,
+    Note,
+    Targets,
+    Uses,
+    capability_named,
+)
 from onceward_plugins.http import Call, read_value
 
-PREFIX = "console:"
-_MAX_VALUES = 200
-
-Name = Annotated[str, Meta(max_length=320)]
+DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
-class NewGrant(Struct, frozen=True, kw_only=True):
-    """The form for a new grant, without the capability's own arguments."""
+class GrantForm(Struct, frozen=True, kw_only=True):
+    """The form for a new grant, without its hours and the capability's own arguments."""
 
     who: Name
     capability: Name
-    targets: Annotated[list[Name], Meta(max_length=500)] = []
+    targets: Targets = []
     starts: str | None = None
     ends: str | None = None
-    max_uses: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+    max_uses: Uses | None = None
     per_minute: Annotated[int, Meta(ge=1, le=100_000)] | None = None
-    note: Annotated[str, Meta(max_length=500)] = ""
+    ask: bool = False
+    note: Note = ""
 
 
 class Trial(Struct, frozen=True, kw_only=True):
     """The caller, capability and target that a form has chosen so far."""
 
     who: Name = ""
-    capability: Name = "device.power.set.v1"
+    capability: Name = ""
     target: Name = ""
 
 
-class Field(NamedTuple):
-    """One of a capability's arguments, as a form asks for it."""
+class Typed(Struct, frozen=True):
+    """What was typed for one argument: its values, or the `min` and `max` of its range."""
 
-    name: str
-    is_switch: bool
-    is_secret: bool
-    is_pinned: bool
+    values: list[str] = []
+    ends: dict[str, str] = {}
 
 
-def fields_of(capability: Capability[Any]) -> list[Field]:
-    """The arguments that a form must ask for."""
-    return [
-        Field(
-            each.encode_name,
-            isinstance(msgspec.inspect.type_info(each.type), msgspec.inspect.BoolType),
-            each.encode_name in capability.secret_fields,
-            each.encode_name in capability.pinned_fields,
-        )
-        for each in msgspec.structs.fields(capability.arguments)
-    ]
+def typed_limits(
+    capability: Capability[Any], typed: Mapping[str, Typed], scales: Mapping[str, Scale] = {}
+) -> dict[str, Any]:
+    """A grant's `arguments`, each in the capability's own type and unit."""
 
+    def read(name: str, text: str) -> Any:
+        value = read_value(capability, name, text)
+        return scales[name].sent(value) if name in scales and type(value) in (int, float) else value
 
-def capability_named(host: Host, capability_id: str) -> Capability[Any]:
-    """A loaded capability, or a refusal."""
-    if capability := host.capabilities.get(capability_id):
-        return capability
-    raise Refusal("CAPABILITY_UNKNOWN", "No loaded plugin provides this capability.")
-
-
-def typed_values(host: Host, call: Call, capability_id: str) -> dict[str, tuple[Any, ...]]:
-    """The values given for each argument, one a line."""
-    capability, found = capability_named(host, capability_id), {}
-    for field in fields_of(capability):
-        typed = "\n".join(map(str, call.form.getlist(f"argument.{field.name}")))
-        lines = [line.strip() for line in typed.split("\n") if line.strip()]
-        if len(lines) > _MAX_VALUES:
-            raise Refusal("INVALID_GRANT", f"List at most {_MAX_VALUES} values of `{field.name}`.")
-        if lines:
-            found[field.name] = tuple(read_value(capability, field.name, line) for line in lines)
+    found: dict[str, Any] = {}
+    for name, each in typed.items():
+        if each.values and each.ends:
+            raise Refusal("INVALID_GRANT", f"{name}: give a range or a list of values, not both.")
+        if each.values:
+            found[name] = [read(name, text) for text in each.values]
+        elif each.ends:
+            found[name] = {end: read(name, text) for end, text in each.ends.items()}
     return found
 
 
-def granted_elsewhere(host: Host) -> dict[str, str]:
-    """The advice for each capability whose grant would look valid here, and do nothing."""
-    return {each.capability: each.advice for each in host.contributions(GrantedElsewhere)}
+def inputs_for(host: Host, capability: Capability[Any], targets: Iterable[str]) -> list[Input]:
+    """What a form asks for. A number is in the household's unit if all the targets share one."""
+    found = filter(None, map(host.find_target, targets))
+    on_each = [capability.inputs(target=each.target) for each in found]
+    inputs = []
+    for index, own in enumerate(capability.inputs()):
+        scales = {each[index].scale for each in on_each}
+        inputs.append(replace(own, scale=scales.pop()) if len(scales) == 1 else own)
+    return inputs
 
 
-def check_grantable(host: Host, capability_id: str) -> None:
-    """Refuse a capability that only its own plugin can grant."""
-    if advice := granted_elsewhere(host).get(capability_id):
-        raise Refusal("INVALID_GRANT", advice)
+def posted_limits(
+    host: Host, call: Call, capability_id: str, targets: Sequence[str]
+) -> dict[str, Any]:
+    """The arguments in a posted form. Values come one a line, or one a field."""
+    capability, typed, scales = capability_named(host, capability_id), {}, {}
+    for each in inputs_for(host, capability, targets):
+        name = each.argument
+        ends = {end: text for end in ("min", "max") for text in _lines(call, f"{end}.{name}")}
+        typed[name] = Typed(_lines(call, f"argument.{name}"), ends)
+        unit = call.form.get(f"unit.{name}")
+        if unit and unit != each.unit and typed[name] != Typed():
+            if each.scale is None or each.scale.unit != unit:
+                raise Refusal("INVALID_GRANT", "Choose targets that report in the form's unit.")
+            scales[name] = each.scale
+    return typed_limits(capability, typed, scales)
 
 
-def grant_set(host: Host, call: Call, form: NewGrant) -> GrantSet:
-    """The grant that a form describes. Raises `Refusal` if it makes no sense."""
-    check_grantable(host, form.capability)
-    if not form.targets:
-        raise Refusal("INVALID_GRANT", "Choose at least one target.")
-    ends_at_ms = _time_ms("The end", form.ends, host.time_zone)
-    if ends_at_ms is not None and ends_at_ms <= host.clock.now_ms():
-        raise Refusal("INVALID_GRANT", "The end is in the past.")
-    grant = Grant(
+def new_grant(host: Host, call: Call, form: GrantForm) -> NewGrant:
+    """The grant that a form describes."""
+    return NewGrant(
         who=form.who,
         capability=form.capability,
-        targets=tuple(dict.fromkeys(form.targets)),
-        arguments=typed_values(host, call, form.capability),
-    )
-    return GrantSet(
-        id=PREFIX + secrets.token_hex(6),
-        grants=(grant,),
-        starts_at_ms=_time_ms("The start", form.starts, host.time_zone),
-        ends_at_ms=ends_at_ms,
+        targets=form.targets,
+        arguments=posted_limits(host, call, form.capability, form.targets),
+        starts_at=form.starts,
+        ends_at=form.ends,
+        hours=_hours(call) or None,
         max_uses=form.max_uses,
         rate=Rate(form.per_minute, 60) if form.per_minute else None,
+        ask=form.ask,
         note=form.note,
+        # Each press of the button is a grant of its own, even if it says the same as another.
+        name=secrets.token_hex(6),
     )
 
 
-def _time_ms(which: str, written: str | None, zone: tzinfo) -> int | None:
-    try:
-        return None if written is None else parse_time_ms(written, zone)
-    except ValueError as error:
-        raise Refusal("INVALID_GRANT", f"{which}: {error}.") from None
+def _hours(call: Call) -> list[str]:
+    """A line for each row of `days.ROW`, `from.ROW` and `to.ROW` that is filled in."""
+    fields = (key.partition(".") for key in call.form)
+    lines = []
+    for row in dict.fromkeys(row for kind, _, row in fields if kind in ("days", "from", "to")):
+        days, starts, ends = (_lines(call, f"{kind}.{row}") for kind in ("days", "from", "to"))
+        if len(starts) != len(ends):
+            raise Refusal("INVALID_GRANT", "Give the hours both a start and an end, or neither.")
+        if starts and not days:
+            raise Refusal("INVALID_GRANT", "Tick the days on which those hours hold.")
+        if days:
+            lines.append(f"{', '.join(days)} {'-'.join((*starts, *ends))}")
+    return lines
+
+
+def _lines(call: Call, field: str) -> list[str]:
+    typed = "\n".join(map(str, call.form.getlist(field)))
+    return [line.strip() for line in typed.split("\n") if line.strip()]

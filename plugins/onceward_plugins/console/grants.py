@@ -1,17 +1,18 @@
-"""The pages that list, make, try and revoke grants. The file's own grants are only shown."""
+"""The pages that list, make, try and revoke grants."""
 
-from typing import Annotated, Any, NamedTuple
+from collections import Counter
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from onceward import Host, Refusal, Request, StoredGrantSet, Transaction
-from onceward_plugins.console import grant_forms
-from onceward_plugins.console.grant_forms import PREFIX, NewGrant, Trial
+from onceward import Host, Refusal, Request
+from onceward_plugins.console import grant_forms, owner_grants
+from onceward_plugins.console.grant_forms import GrantForm, Trial
+from onceward_plugins.console.grant_views import OVER, SECRET, GrantSetView
+from onceward_plugins.console.owner_grants import PREFIX, OwnerGrants
 from onceward_plugins.console.words import PageWords
-from onceward_plugins.http import Call, Page, Redirect, Web
+from onceward_plugins.http import Call, Page, Redirect
 
-MAX_GRANTS = 1000
-KEEP_ENDED = 200
 PAGE_SIZE = 100
 
 
@@ -29,55 +30,26 @@ class Chosen(Struct, frozen=True):
     id: Annotated[str, Meta(max_length=500)]
 
 
-class Offered(Struct, frozen=True):
-    """A target that can be granted, from the control `targets`."""
+class Operable(Struct, frozen=True):
+    """A target's capabilities, from the control `targets`."""
 
-    target: str
-    title: str
     capabilities: list[str]
-    caution: str | None
-
-
-class Standing(NamedTuple):
-    """A grant set's badge, and whether it can ever allow a job again."""
-
-    word: str
-    tone: str
-    is_over: bool
-
-
-def standing(stored: StoredGrantSet, now_ms: int) -> Standing:
-    """Where a grant set stands at this time."""
-    if stored.revoked_at_ms is not None:
-        return Standing("Revoked", "", True)
-    if stored.ends_at_ms is not None and now_ms >= stored.ends_at_ms:
-        return Standing("Ended", "", True)
-    if stored.max_uses is not None and stored.used >= stored.max_uses:
-        return Standing("Used up", "", True)
-    if stored.suspended:
-        return Standing("Suspended", "warn", False)
-    if stored.starts_at_ms is not None and now_ms < stored.starts_at_ms:
-        return Standing("Not started", "", False)
-    return Standing("In force", "ok", False)
 
 
 class GrantPages:
     """The handlers of the grants' pages and forms."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, grants: OwnerGrants) -> None:
         self._host = host
+        self._grants = grants
 
     async def show(self, query: GrantFilter) -> Page:
         """One page of grant sets, newest first."""
-        host = self._host
-        now_ms = host.clock.now_ms()
-        stored = await host.read(host.grants.all)
-        words = await PageWords.now(host)
+        words = await PageWords.now(self._host)
         found = [
-            (each, state)
-            for each in reversed(stored)
-            if (state := standing(each, now_ms)).is_over == query.ended
-            and (not query.q or query.q.casefold() in _searchable(each, words))
+            each
+            for each in await self._grants.all(query.ended)
+            if not query.q or query.q.casefold() in _searchable(each, words)
         ]
         end = query.skip + PAGE_SIZE
         return Page(
@@ -86,85 +58,76 @@ class GrantPages:
             next_skip=end if len(found) > end else None,
             query=query,
             words=words,
-            capabilities=host.capabilities,
+            triable=[each.id for each in self._host.capabilities.values() if each.takes_jobs],
+            over=OVER,
+            secret=SECRET,
         )
 
     async def new(self, query: Trial) -> Page:
         """The form for a new grant."""
-        grant_forms.check_grantable(self._host, query.capability)
-        choices = await self._choices(query)
-        elsewhere = grant_forms.granted_elsewhere(self._host)
-        choices["capabilities"] = [c for c in choices["capabilities"] if c.id not in elsewhere]
-        return Page("console/new_grant.html", **choices)
+        if query.capability:
+            owner_grants.check_grantable(self._host, query.capability)
+        choices = await self._choices(query, without={*owner_grants.granted_elsewhere(self._host)})
+        return Page("console/new_grant.html", days=grant_forms.DAYS, **choices)
 
-    async def create(self, call: Call, form: NewGrant) -> Redirect:
-        """Store a grant, and forget the oldest of the ended ones."""
-        host = self._host
-        grant_set = grant_forms.grant_set(host, call, form)
-
-        def store(tx: Transaction) -> None:
-            made = host.grants.all(tx, PREFIX)
-            ended = [each for each in made if standing(each, tx.now_ms).is_over]
-            if len(made) - len(ended) >= MAX_GRANTS:
-                raise Refusal("LIMIT_REACHED", f"There are {MAX_GRANTS} grants. Revoke one first.")
-            host.grants.put(tx, grant_set, by=call.caller)
-            for each in ended[:-KEEP_ENDED]:
-                host.grants.erase(tx, each.id, by="retention")
-
-        await host.write(store)
-        notice = f"The grant for {form.who} is stored."
-        if form.who.startswith("api:") and form.who not in self._token_holders():
-            notice += " No credential has that name yet, so check its spelling or create one."
-        return Redirect("/grants", notice)
+    async def create(self, call: Call, form: GrantForm) -> Redirect:
+        """Store the grant in that form."""
+        added = await self._grants.add(grant_forms.new_grant(self._host, call, form), call.caller)
+        stored = f"The grant for {form.who} is stored."
+        return Redirect("/grants", " ".join((stored, *added.warnings[:5])))
 
     async def revoke(self, call: Call, form: Chosen) -> Redirect:
-        """End a grant set for good, unless it is the configuration file's."""
-        grants = self._host.grants
-
-        def end(tx: Transaction) -> None:
-            stored = grants.get(tx, form.id)
-            if stored is None:
-                raise Refusal("GRANT_NOT_FOUND", "There is no such grant.")
-            if stored.declared:
-                raise Refusal("INVALID_GRANT", "Remove it from the configuration file, and reload.")
-            grants.revoke(tx, stored.id, by=call.caller)
-
-        await self._host.write(end)
+        """End a grant set for good."""
+        await self._grants.revoke(form.id, call.caller)
         return Redirect("/grants", "The grant is revoked.")
 
     async def trial(self, query: Trial) -> Page:
         """The form for a dry run."""
-        return Page("console/try.html", preview=None, typed={}, **await self._choices(query))
+        return await self._trial(query, preview=None, typed={})
 
     async def dry_run(self, call: Call, form: Trial) -> Page:
         """Show what would become of the job in that form."""
-        listed = grant_forms.typed_values(self._host, call, form.capability)
-        if any(len(values) > 1 for values in listed.values()):
+        listed = grant_forms.posted_limits(self._host, call, form.capability, [form.target])
+        if any(not isinstance(values, list) or len(values) > 1 for values in listed.values()):
             raise Refusal("INVALID_ARGUMENTS", "Give one value for each argument.")
+        arguments = {name: value for name, (value,) in listed.items()}
         preview = await self._host.dry_run(
             Request(
                 job_id=f"{PREFIX}dry-run",
                 caller=form.who,
                 capability=form.capability,
                 target=form.target,
-                arguments={name: value for name, (value,) in listed.items()},
+                arguments=arguments,
             )
         )
         if preview.failure_code == "INVALID_REQUEST":
             raise Refusal("INVALID_REQUEST", "Name one caller with its prefix, like `api:admin`.")
-        choices = await self._choices(form)
-        return Page("console/try.html", preview=preview, typed=call.form, **choices)
+        return await self._trial(form, preview=preview, typed=call.form, arguments=arguments)
 
-    def _token_holders(self) -> set[str]:
-        issued = self._host.need(Web).credentials.all()
-        return {"api:admin", *(each.caller for each in issued if each.revoked_at_ms is None)}
+    async def _trial(self, chosen: Trial, **context: Any) -> Page:
+        no_jobs = {each.id for each in self._host.capabilities.values() if not each.takes_jobs}
+        return Page("console/try.html", **context, **await self._choices(chosen, without=no_jobs))
 
-    async def _choices(self, chosen: Trial) -> dict[str, Any]:
+    async def _choices(self, chosen: Trial, *, without: set[str]) -> dict[str, Any]:
         host = self._host
-        capability = grant_forms.capability_named(host, chosen.capability)
-        targets, _ = await host.ask("targets", tuple[list[Offered], object])
-        offered = {each for target in targets for each in target.capabilities} | {capability.id}
-        callers = self._token_holders()
+        operable, _ = await host.ask("targets", tuple[list[Operable], object])
+        reach = Counter(each for target in operable for each in target.capabilities)
+        offered = [
+            each
+            for each in host.capabilities.values()
+            if each.id == chosen.capability
+            or (each.id not in without and (reach[each.id] or not each.takes_jobs))
+        ]
+        # The form opens on what most of this home's devices can do.
+        usual = max(offered or host.capabilities.values(), key=lambda each: reach[each.id])
+        capability = owner_grants.capability_named(host, chosen.capability or usual.id)
+        targets = [
+            (name, target)
+            for provider in host.providers.values()
+            for own, target in sorted(provider.targets.items())
+            if self._fits(capability.id, name := f"{provider.name}/{own}")
+        ]
+        callers = owner_grants.token_holders(host)
         callers.update(
             grant.who
             for each in await host.read(host.grants.all)
@@ -174,18 +137,25 @@ class GrantPages:
         return {
             "chosen": chosen,
             "capability": capability,
-            "capabilities": [each for each in host.capabilities.values() if each.id in offered],
-            "fields": grant_forms.fields_of(capability),
-            "targets": [each for each in targets if capability.id in each.capabilities],
+            "capabilities": sorted(offered or [capability], key=lambda each: each.summary),
+            "inputs": grant_forms.inputs_for(host, capability, (name for name, _ in targets)),
+            "targets": targets,
             "callers": sorted(callers),
             "words": await PageWords.now(host),
             "zone": str(host.time_zone),
         }
 
+    def _fits(self, capability_id: str, target: str) -> bool:
+        try:
+            self._host.check_fit(capability_id, target)
+        except Refusal:
+            return False
+        return True
 
-def _searchable(stored: StoredGrantSet, words: PageWords) -> str:
-    texts = [stored.id, stored.note]
-    for grant in stored.grants:
-        texts += [words.caller(grant.who), grant.capability, *grant.targets]
-        texts += map(words.target, grant.targets)
+
+def _searchable(view: GrantSetView, words: PageWords) -> str:
+    texts = [view.id, view.note]
+    for grant in view.grants:
+        texts += [words.caller(grant.who), grant.capability, grant.sentence]
+        texts += [f"{each.target}\n{each.name or ''}" for each in grant.targets]
     return "\n".join(texts).casefold()

@@ -1,13 +1,16 @@
-"""The entry point `console`. A viewer may open every page, and only an admin may post."""
+"""The entry point `console`. A viewer may only look, and only an admin may post a form."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
-from onceward import Host, Service, Settings, hookimpl
+from onceward import Finding, Host, Service, Settings, hookimpl
 from onceward_plugins.console import devices
 from onceward_plugins.console.credentials import CredentialPages
+from onceward_plugins.console.grant_api import GrantApi
 from onceward_plugins.console.grants import GrantPages
 from onceward_plugins.console.jobs import JobPages
 from onceward_plugins.console.overview import Overview
+from onceward_plugins.console.owner_grants import OwnerGrants
 from onceward_plugins.http import Web
 
 onceward_api = 1
@@ -22,7 +25,9 @@ class Console(Service[Settings]):
         super().__init__(host, settings)
         web = host.need(Web)
         overview, jobs = Overview(host), JobPages(host)
-        grants, credentials = GrantPages(host), CredentialPages(host, web)
+        self._grants = OwnerGrants(host)
+        GrantApi(host, self._grants).register(web)
+        grants, credentials = GrantPages(host, self._grants), CredentialPages(host, web)
         web.add_assets("console", Path(__file__).parent)
 
         for order, title, path, show in (
@@ -49,6 +54,10 @@ class Console(Service[Settings]):
             ("/credentials/revoke", credentials.revoke),
         ):
             web.add_page("POST", path, act, roles=("admin",))
+
+    async def findings(self, *, probe: bool) -> Iterable[Finding]:
+        """The owner's grants that nobody can use."""
+        return await self._grants.findings()
 
 
 @hookimpl

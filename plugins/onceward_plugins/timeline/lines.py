@@ -17,13 +17,6 @@ from onceward_plugins.wording import Words
 
 _MAX_DETAIL = 300
 
-_JOBS = {
-    "device.power.set.v1": "to switch {target} {power}",
-    "zwave_js.set_lock_usercode.v1": "to set a code in slot {code_slot} of {target}",
-    "zwave_js.clear_lock_usercode.v1": "to clear a code from slot {code_slot} of {target}",
-    "mqtt.publish.v1": "to publish a message to the topic {topic}",
-}
-
 _CORE_CHANGES = {
     "grant.stored": "The grant {grant} was given or changed.",
     "grant.revoked": "The grant {grant} was revoked.",
@@ -46,16 +39,15 @@ _METHODS = {
 def job(receipt: Receipt, words: Words, host: Host) -> Moment:
     """The line of a job, refused or not."""
     who = receipt.on_behalf_of or receipt.caller
-    text = words.job(receipt) or _capability_sentence(receipt, words)
+    wish = words.action(receipt.capability, receipt.target, receipt.arguments)
+    detail = receipt.detail
     if receipt.stage is Stage.PROVIDER_ACCEPTED:
-        detail = "" if text else _listed(receipt.arguments, words)
-    else:
-        detail = receipt.detail
-    plain = f"for {receipt.capability} on {words.target(receipt.target)}"
+        is_worded = receipt.capability in host.capabilities
+        detail = "" if is_worded else _listed(receipt.arguments, words)
     return Moment(
         at_ms=receipt.received_at_ms or 0,
         kind="refusal" if receipt.stage is Stage.EDGE_REJECTED else "job",
-        text=text or words.asked(receipt, plain),
+        text=words.job(receipt) or words.asked(receipt, f"to {wish}"),
         detail=detail,
         target=current_name(host, receipt.target),
         who=who,
@@ -208,14 +200,6 @@ def _state_change(event: LockEvent, lock: str) -> str:
     if event.method == BACK:
         return f"{lock} is back, and reads {event.label or 'unknown'}."
     return f"{lock} now reads {event.label}."
-
-
-def _capability_sentence(receipt: Receipt, words: Words) -> str | None:
-    details = {**receipt.arguments, "target": receipt.target}
-    if isinstance(value := details.get("value"), bool):
-        details["power"] = "on" if value else "off"
-    wish = words.fill(_JOBS.get(receipt.capability), details)
-    return wish and words.asked(receipt, wish)
 
 
 def _covered(entry: AuditEntry, words: Words) -> str:

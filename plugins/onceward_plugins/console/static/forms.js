@@ -31,3 +31,16 @@ document.addEventListener("keydown", (event) => {
 
 // Going back must not leave the list naming another capability than the form below it.
 addEventListener("pageshow", () => document.querySelector("[data-choose]")?.reset());
+
+document.addEventListener("click", ({ target }) => {
+  if (!target.matches("[data-more-hours]")) return;
+  const rows = target.form.querySelectorAll("[data-hours]");
+  const row = rows[0].cloneNode(true);
+  for (const field of row.querySelectorAll("input")) {
+    field.name = field.name.replace(/\d+$/, rows.length);
+    if (field.type === "checkbox") field.checked = false;
+    else field.value = "";
+  }
+  target.before(row);
+  row.querySelector("input").focus();
+});
