@@ -118,7 +118,8 @@ class Words:
         if capability is None:
             return f"use {capability_id} on {title}"
         found = self._host.find_target(written)
-        return capability.describe(title, arguments, found.target if found else None)
+        values = {name: (value,) for name, value in arguments.items()}
+        return capability.describe_on(found.target if found else None, title, values)
 
     def time(self, at_ms: int) -> str:
         """A date and time on the household's clock."""

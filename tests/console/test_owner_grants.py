@@ -38,7 +38,7 @@ async def test_the_api_makes_lists_and_revokes_a_grant_and_each_is_safe_to_repea
             assert answer.json()["state"] == "revoked"
         assert await heat(site, "3", 20) == "CAPABILITY_DENIED"
         changes = await site.host.history.entries("changes", mentioning=listed["id"])
-        assert [each.kind for each in changes] == ["grant.revoked", "grant.stored"]
+        assert [each.kind for each in changes] == ["grant.revoked", "target.pinned", "grant.stored"]
 
 
 async def test_a_named_grant_gives_no_second_use_and_never_changes_its_terms(tmp_path):
@@ -100,13 +100,16 @@ async def test_the_commands_work_on_a_stopped_gateway(tmp_path):
 
 async def test_the_form_takes_a_range_in_the_households_unit_and_rows_of_hours(tmp_path):
     form = HEATING | {"min.celsius": "62", "max.celsius": "70", "unit.celsius": "°F"}
-    hours = {"days.0": ["mon", "tue"], "from.0": "22:00", "to.0": "06:00", "days.1": "sun"}
+    hours = {"days.0:mon": "mon", "days.0:tue": "tue", "from.0": "22:00", "to.0": "06:00"}
+    hours |= {"days.1:sun": "sun", "from.1": "", "to.1": "", "from.2": ""}
     async with heated(tmp_path, unit="°F") as site:
         assert "Lowest (°F)" in await text_of(site.admin, f"/grants/new?capability={HEAT}")
-        for half in ({"from.0": "10:00", "days.0": "tue"}, {"from.0": "10:00", "to.0": "12:00"}):
+        for more, words in (({"days.0": "tue"}, "a start and an end"), ({"to.0": "12:00"}, "days")):
+            half = {"from.0": "10:00"} | more
             answer = await site.admin.post("/grants", data=form | half, headers=SCRIPTED)
-            assert answer.json()["failure_code"] == "INVALID_GRANT"
-        await site.admin.post("/grants", data=form | hours)
+            assert words in answer.json()["detail"]
+        answer = await site.admin.post("/grants", data=form | hours, headers=SCRIPTED)
+        assert answer.status_code == 204, answer.text
         (made,) = await stored(site)
         allowed = made.grants[0].ranges["celsius"]
         assert (allowed.min, allowed.max) == (16.67, 21.11)

@@ -6,6 +6,7 @@ import pytest
 
 from tests.console.heated import file_grant, heated
 from tests.core.heating import HALL, HEAT
+from tests.http.everything import everything
 from tests.http.samples import run_command
 
 pytestmark = pytest.mark.anyio
@@ -25,8 +26,6 @@ async def warnings(site):
     [
         (("pass:guest", POWER, LAMP), "A pass allows only what it was issued with"),
         (("device:porch", POWER, LAMP, "[plugins.events]"), "only what its event routes say"),
-        (("script:night", POWER, LAMP, "[plugins.scripts]"), "only what its approval says"),
-        (("api:a", "script.run.v1", "scripts/night", "[plugins.scripts]"), "does nothing"),
         (("apu:admin", POWER, LAMP), "no running plugin takes jobs from apu:"),
         (("api:a/b", POWER, LAMP), "No credential can have this name"),
         (("api:a", HEAT, LAMP), "takes no such job"),
@@ -38,6 +37,16 @@ async def warnings(site):
 async def test_a_grant_that_nobody_can_use_is_named(tmp_path, grant, words):
     async with heated(tmp_path, file_grant(*grant)) as site:
         assert any(words in each for each in await warnings(site)), await warnings(site)
+
+
+async def test_so_is_one_that_only_a_scripts_approval_could_give(tmp_path):
+    async with everything(tmp_path) as site:
+        with (tmp_path / "gateway.toml").open("a") as config:
+            config.write(file_grant("script:lamp", POWER, LAMP))
+            config.write(file_grant("api:a", "script.run.v1", "scripts/lamp"))
+        await site.host.ask("reload", object)
+        said = "\n".join(await warnings(site))
+        assert "only what its approval says" in said and "script.run.v1 does nothing" in said
 
 
 async def test_a_grant_that_can_be_used_at_all_is_not(tmp_path):

@@ -137,19 +137,19 @@ class Capability(Generic[A]):
         if self.check and arguments is not None:
             must_pass(self.check, arguments, target)
 
-    def describe(
-        self, title: str, arguments: Mapping[str, Any], target: Target | None = None
-    ) -> str:
+    def describe(self, title: str, arguments: Mapping[str, Any]) -> str:
         """What one job does to the target with this title: `set Hall to 19 °C`.
 
-        It names every argument, and never a secret one's value. Given the `target`, it uses the
-        units in which that reports, which suits a page, but not a program that sends `celsius`.
+        It names every argument, and never a secret one's value.
         """
-        allowed = {name: (value,) for name, value in arguments.items()}
-        return self.describe_limits(title, allowed, target)
+        return self.describe_limits(title, {name: (value,) for name, value in arguments.items()})
 
-    def describe_limits(self, title: str, allowed: Limits, target: Target | None = None) -> str:
+    def describe_limits(self, title: str, allowed: Limits) -> str:
         """What some limits allow, such as a grant's: `set Hall to between 17 and 22 °C`."""
+        return self.describe_on(None, title, allowed)
+
+    def describe_on(self, target: Target | None, title: str, allowed: Limits) -> str:
+        """The same in the units in which this target reports, which suits a page and no program."""
         words = {}
         for name, control in self._controls.items():
             values = allowed.get(name, (True, False) if control.kind == "switch" else None)

@@ -208,20 +208,11 @@ class Host(PartHost):
         """Files kept here go into backups."""
         return self._gateway.data_dir
 
-    def add_source(
-        self,
-        prefix: str,
-        on_final: OnFinal | None = None,
-        *,
-        why_unusable: GrantCheck | None = None,
-    ) -> Source:
+    def add_source(self, prefix: str, on_final: OnFinal | None = None) -> Source:
         """Claim a prefix, such as `api`, for callers and job ids.
 
         `on_final(tx, receipt, context)` runs once for each job that has a context, in the commit
         that records its outcome, even if that is after a restart. It is the place for an outbox.
-
-        `why_unusable(grant)` is asked about each grant that the owner has written for one of its
-        callers. It gives a sentence if no job from this source could use it, and otherwise None.
         """
 
         def guarded(tx: Transaction, receipt: Receipt, context: bytes) -> None:
@@ -229,9 +220,14 @@ class Host(PartHost):
                 self._own(lambda own: on_final(own, receipt, context))(tx)
 
         self._gateway.registry.sources.add(prefix, guarded if on_final else None)
-        if why_unusable:
-            self._gateway.registry.grant_checks.add(prefix, why_unusable)
         return Source(prefix, self._gateway.pipeline.submit)
+
+    def add_grant_check(self, prefix: str, why_unusable: GrantCheck) -> None:
+        """Say which of the owner's grants a source could never use. It refuses nothing.
+
+        `why_unusable(grant)` gives the sentence that `doctor` shows, or None for a usable one.
+        """
+        self._gateway.registry.grant_checks.add(prefix, why_unusable)
 
     def add_policy(self, policy: Policy) -> None:
         """Add a check on every job. It raises `Refusal` or returns None; any exception refuses."""

@@ -1,5 +1,6 @@
-"""The owner's pages: overview, jobs, grants and credentials, and what a plugin may add to them."""
+"""The owner's pages: overview, devices, jobs, grants and credentials, and what a plugin may add."""
 
-from onceward_plugins.console.contributions import Card, GrantedElsewhere, Panel
+import lazy_loader
 
-__all__ = ["Card", "GrantedElsewhere", "Panel"]
+# The names are listed in __init__.pyi. They load on first use, so that `--help` is quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

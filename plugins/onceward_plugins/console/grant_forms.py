@@ -19,6 +19,7 @@ from onceward_plugins.console.owner_grants import (
 from onceward_plugins.http import Call, read_value
 
 DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_MAX_ROWS = 50
 
 
 class GrantForm(Struct, frozen=True, kw_only=True):
@@ -119,9 +120,12 @@ def new_grant(host: Host, call: Call, form: GrantForm) -> NewGrant:
 
 def _hours(call: Call) -> list[str]:
     """A line for each row of `days.ROW`, `from.ROW` and `to.ROW` that is filled in."""
-    fields = (key.partition(".") for key in call.form)
+    fields = (key.partition(":")[0].partition(".") for key in call.form)
+    rows = dict.fromkeys(row for kind, _, row in fields if kind in ("days", "from", "to"))
+    if len(rows) > _MAX_ROWS:
+        raise Refusal("INVALID_GRANT", f"Give at most {_MAX_ROWS} rows of hours.")
     lines = []
-    for row in dict.fromkeys(row for kind, _, row in fields if kind in ("days", "from", "to")):
+    for row in rows:
         days, starts, ends = (_lines(call, f"{kind}.{row}") for kind in ("days", "from", "to"))
         if len(starts) != len(ends):
             raise Refusal("INVALID_GRANT", "Give the hours both a start and an end, or neither.")
@@ -133,5 +137,7 @@ def _hours(call: Call) -> list[str]:
 
 
 def _lines(call: Call, field: str) -> list[str]:
-    typed = "\n".join(map(str, call.form.getlist(field)))
+    """What a field holds. Each checkbox of a group is a field of its own, `FIELD:WHICH`."""
+    items = call.form.multi_items()
+    typed = "\n".join(str(text) for key, text in items if key.partition(":")[0] == field)
     return [line.strip() for line in typed.split("\n") if line.strip()]

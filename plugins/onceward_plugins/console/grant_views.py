@@ -107,7 +107,7 @@ def _grant(host: Host, words: PageWords, stored: StoredGrantSet, grant: Grant) -
     capability = None if stored.dormant else host.capabilities.get(grant.capability)
     if capability:
         first = next((each.target for each in found.values() if each), None)
-        sentence = capability.describe_limits(titles, grant.limits, first)
+        sentence = capability.describe_on(first, titles, grant.limits)
     else:
         sentence = f"{words.right(grant.capability) or grant.capability}: {titles}"
     listed = {

@@ -66,9 +66,8 @@ class Events(Service[EventsSettings]):
 
     def __init__(self, host: Host, settings: EventsSettings) -> None:
         super().__init__(host, settings)
-        self._source = host.add_source(
-            "device", why_unusable=lambda _: "A device may do only what its event routes say."
-        )
+        self._source = host.add_source("device")
+        host.add_grant_check("device", lambda _: "A device may do only what its event routes say.")
         self._grants = RouteGrants(host)
         self._refusals = Refusals(host)
         self._rules: dict[str, Rules] = {}

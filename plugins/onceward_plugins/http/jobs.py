@@ -55,7 +55,8 @@ class JobRoutes:
     def __init__(self, host: Host) -> None:
         self._host = host
         self.sources: RegisteredByName[Source] = RegisteredByName("caller prefix")
-        self.sources.add("api", host.add_source("api", why_unusable=_why_unusable))
+        self.sources.add("api", host.add_source("api"))
+        host.add_grant_check("api", _why_unusable)
 
     async def submit(self, call: Call, body: Job) -> Receipt:
         """Run a job, and wait for its receipt. A repeat gets the stored receipt."""

@@ -36,9 +36,8 @@ class Parts:
         self.host = host
         self.settings = settings
         self.web = host.need(Web)
-        self.source = host.add_source(
-            "pass", on_final, why_unusable=lambda _: "A pass allows only what it was issued with."
-        )
+        self.source = host.add_source("pass", on_final)
+        host.add_grant_check("pass", lambda _: "A pass allows only what it was issued with.")
         self.passes = Passes(host.grants)
         self.locks = Locks(host, settings)
         self.codes = Codes(host, self.source, self.passes, self.locks)

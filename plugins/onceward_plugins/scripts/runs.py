@@ -76,8 +76,9 @@ class Runner(Adapter[Settings]):
         super().__init__(host, Settings())
         self.library = Library(service, settings, self._set_targets)
         self._service = service
-        self._source = service.add_source(
-            STEP_SOURCE, why_unusable=lambda _: "A script may do only what its approval says."
+        self._source = service.add_source(STEP_SOURCE)
+        service.add_grant_check(
+            STEP_SOURCE, lambda _: "A script may do only what its approval says."
         )
 
     def check(self, target: Target, operation: Operation) -> None:

@@ -37,7 +37,7 @@ document.addEventListener("click", ({ target }) => {
   const rows = target.form.querySelectorAll("[data-hours]");
   const row = rows[0].cloneNode(true);
   for (const field of row.querySelectorAll("input")) {
-    field.name = field.name.replace(/\d+$/, rows.length);
+    field.name = field.name.replace(/\d+/, rows.length);
     if (field.type === "checkbox") field.checked = false;
     else field.value = "";
   }

@@ -1,0 +1,3 @@
+from .contributions import Card, GrantedElsewhere, Panel
+
+__all__ = ["Card", "GrantedElsewhere", "Panel"]
