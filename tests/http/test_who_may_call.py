@@ -18,6 +18,8 @@ CALLER = {
     "GET /v1/jobs/{job_id:path}",
     "POST /v1/dry-runs",
     "GET /v1/me/targets",
+    "GET /v1/consents",
+    "GET /v1/consents/{consent_id}",
     "POST /v1/scripts/{name}/runs",
     "POST /sign-out",
 }

@@ -91,7 +91,7 @@ class Consents:
             capability=capability_id,
             target=held.name if held else target,
             arguments=arguments,
-            sentence=capability.describe(title, arguments)
+            sentence=capability.describe(title, arguments, held.target if held else None)
             if capability
             else f"use {capability_id} on {title}",
             grant=set_id,

@@ -58,7 +58,7 @@ def with_status(refusal: Refusal) -> HttpError:
         status = 429
     elif code.endswith("NOT_FOUND"):
         status = 404
-    elif code.endswith("_CONFLICT"):
+    elif code.endswith("_CONFLICT") or code == "CONSENT_CLOSED":
         status = 409
     elif code.startswith("INVALID_"):
         status = 400

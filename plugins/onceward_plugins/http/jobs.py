@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from onceward import Allowance, Grant, Host, Preview, Receipt, RegisteredByName, Request, Source
 from onceward_plugins.http.calls import Call
+from onceward_plugins.http.consents import with_way_to_wait
 from onceward_plugins.http.credentials import ADMIN, CALLER
 from onceward_plugins.http.errors import HttpError
 from onceward_plugins.http.typed_values import read_value
@@ -60,14 +61,14 @@ class JobRoutes:
 
     async def submit(self, call: Call, body: Job) -> Receipt:
         """Run a job, and wait for its receipt. A repeat gets the stored receipt."""
-        return await self._run(call.caller, body)
+        return with_way_to_wait(await self._run(call.caller, body))
 
     async def receipt(self, call: Call, job_id: JobId) -> Receipt:
         """Read the receipt of one of the caller's own jobs."""
         receipt = await self._host.history.receipt(f"{call.caller}/{job_id}")
         if receipt is None:
             raise HttpError(404, "JOB_NOT_FOUND", f"{call.caller} has no job with this id.")
-        return replace(receipt, job_id=job_id)
+        return with_way_to_wait(replace(receipt, job_id=job_id))
 
     async def dry_run(self, call: Call, body: DryRun) -> Preview:
         """Say what would become of a job. Nothing is sent, recorded or used up."""

@@ -16,6 +16,7 @@ from onceward_plugins.http import credentials, sessions
 from onceward_plugins.http.access import Access
 from onceward_plugins.http.application import SIGN_IN, Application
 from onceward_plugins.http.calls import Call
+from onceward_plugins.http.consents import ConsentRoutes
 from onceward_plugins.http.credentials import ROLES, Credentials, Role
 from onceward_plugins.http.errors import HttpError, failure
 from onceward_plugins.http.findings import findings
@@ -51,6 +52,7 @@ class Web(Service[HttpSettings]):
         self._table = RouteTable()
         self._shell = PageShell(host.clock, self._table, self._access)
         self._jobs = JobRoutes(host)
+        self._consents = ConsentRoutes(host)
         self._listeners: dict[str, Listener] = {}
         self._floods = {key: FloodReport(host, key) for key in ("listen", "guest_listen")}
         self._tls: ssl.SSLContext | None = None
@@ -60,6 +62,7 @@ class Web(Service[HttpSettings]):
         host.add_control("send", self._jobs.send)
         host.add_control("send.dry_run", self._jobs.try_sending)
         host.add_control("send.values", self._jobs.values)
+        host.add_control("consents.askers", self._consents.askers)
         host.add_control("console.link", self._sign_in_link)
         host.add_control("console.network_url", self._network_url)
         self._add_own_routes()
@@ -184,6 +187,7 @@ class Web(Service[HttpSettings]):
 
     async def stop(self) -> None:
         """Let the answers that are under way leave."""
+        self._consents.end_waits()
         for listener in self._listeners.values():
             await listener.finish()
 
@@ -248,13 +252,18 @@ class Web(Service[HttpSettings]):
                 ) from None
 
     def _add_own_routes(self) -> None:
-        jobs, monitoring = self._jobs, Monitoring(self.host)
+        jobs, consents, monitoring = self._jobs, self._consents, Monitoring(self.host)
         acting: tuple[Role, ...] = ("admin", "kiosk", "caller")
         reading: tuple[Role, ...] = ("admin", "viewer")
         self.add_route("POST", "/v1/jobs", jobs.submit, roles=acting)
         self.add_route("GET", "/v1/jobs/{job_id:path}", jobs.receipt, roles=acting)
         self.add_route("POST", "/v1/dry-runs", jobs.dry_run, roles=acting)
         self.add_route("GET", "/v1/me/targets", jobs.my_targets, roles=ROLES)
+        self.add_route("GET", "/v1/consents", consents.all, roles=ROLES)
+        self.add_route("GET", "/v1/consents/{consent_id}", consents.one, roles=ROLES)
+        self.add_route(
+            "POST", "/v1/consents/{consent_id}/decision", consents.decide, roles=("admin",)
+        )
         self.add_route("GET", "/healthz", monitoring.alive, roles="anyone")
         self.add_route("GET", "/readyz", monitoring.ready, roles="anyone")
         self.add_route("GET", "/v1/health", monitoring.health, roles=reading)

@@ -91,6 +91,18 @@ function signInFromLink() {
   post("/sign-in", fields, form ?? document.querySelector("main"));
 }
 addEventListener("hashchange", signInFromLink);
+
+// A link from another site or app comes without the session's cookie, which is SameSite=Strict.
+// What this page asks for has it, so a browser that is signed in already can go on.
+async function goOnIfSignedIn() {
+  const next = document.getElementById("sign-in")?.elements.next.value;
+  const wasSentHere = location.search && !location.hash && !document.referrer.includes(location.pathname);
+  if (!next || !wasSentHere) return;
+  const headers = { "X-Onceward-Form": "1", "X-Onceward-Live": "1" };
+  const response = await fetch(next, { method: "HEAD", headers }).catch(() => null);
+  if (response && ![401, 403].includes(response.status)) location.replace(next);
+}
+goOnIfSignedIn();
 signInFromLink();
 
 const served = new WeakMap();
