@@ -27,6 +27,8 @@ adapter = "home"
 
 [plugins.events]
 
+[plugins.mcp]
+
 [plugins.passes]
 locks = [{ target = "home/lock.node_2", slots = [8, 9, 10] }]
 """

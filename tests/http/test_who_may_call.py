@@ -20,6 +20,7 @@ CALLER = {
     "GET /v1/me/targets",
     "GET /v1/consents",
     "GET /v1/consents/{consent_id}",
+    "POST /mcp",
     "POST /v1/scripts/{name}/runs",
     "POST /sign-out",
 }

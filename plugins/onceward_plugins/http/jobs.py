@@ -65,10 +65,14 @@ class JobRoutes:
 
     async def receipt(self, call: Call, job_id: JobId) -> Receipt:
         """Read the receipt of one of the caller's own jobs."""
-        receipt = await self._host.history.receipt(f"{call.caller}/{job_id}")
+        receipt = await self.find(call, job_id)
         if receipt is None:
             raise HttpError(404, "JOB_NOT_FOUND", f"{call.caller} has no job with this id.")
-        return with_way_to_wait(replace(receipt, job_id=job_id))
+        return with_way_to_wait(receipt)
+
+    async def find(self, call: Call, job_id: str) -> Receipt | None:
+        receipt = await self._host.history.receipt(f"{call.caller}/{job_id}")
+        return receipt and replace(receipt, job_id=job_id)
 
     async def dry_run(self, call: Call, body: DryRun) -> Preview:
         """Say what would become of a job. Nothing is sent, recorded or used up."""

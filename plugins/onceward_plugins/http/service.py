@@ -141,10 +141,17 @@ class Web(Service[HttpSettings]):
         arguments: Mapping[str, Any] | None = None,
     ) -> Receipt:
         """Run a job as the request's caller, just as `POST /v1/jobs` would."""
+        # The handler may have waited a long time, and the credential been revoked meanwhile.
+        if call.credential and not self._access.identify(call.request):
+            raise HttpError(401, "UNAUTHENTICATED", "Sign in again.")
         job = Job(
             job_id=job_id, capability=capability, target=target, arguments=dict(arguments or {})
         )
         return await self._jobs.submit(call, job)
+
+    async def receipt(self, call: Call, job_id: str) -> Receipt | None:
+        """The receipt of one of the request's caller's own jobs, if there is such a job."""
+        return await self._jobs.find(call, job_id)
 
     async def submit_as_admin(
         self, job_id: str, capability: str, target: str, arguments: Mapping[str, Any] | None = None
