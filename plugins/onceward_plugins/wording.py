@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar, Self, TypeVar
 
-from onceward import AuditEntry, Host, Receipt, log_fault
+from onceward import AuditEntry, Consent, Host, Receipt, log_fault
 
 __all__ = ["Sentence", "Wording", "Words"]
 
@@ -150,8 +150,13 @@ class Words:
 
     def asked(self, receipt: Receipt, wish: str) -> str:
         """A job's sentence around a wish such as "to run the script night"."""
-        behalf = f", on behalf of {self.name(receipt.on_behalf_of)}" if receipt.on_behalf_of else ""
-        return f"{self.actor(receipt.caller)} asked {wish}{behalf}."
+        return f"{self.actor(receipt.caller)} asked {wish}{self._behalf(receipt.on_behalf_of)}."
+
+    def consent(self, consent: Consent) -> str:
+        """Who asks for what, such as "Ana asks to unlock Front door."."""
+        asks = "asks" if consent.state == "pending" else "asked"
+        behalf = self._behalf(consent.on_behalf_of)
+        return f"{self.actor(consent.caller)} {asks} to {consent.sentence}{behalf}."
 
     def entry(self, entry: AuditEntry) -> Sentence | None:
         """What an audit entry says, if a plugin words it."""
@@ -168,6 +173,9 @@ class Words:
     def right(self, capability: str) -> str | None:
         """What holding a grant of this means, if a plugin words it."""
         return self._first(lambda each: each.right(capability))
+
+    def _behalf(self, caller: str | None) -> str:
+        return f", on behalf of {self.name(caller)}" if caller else ""
 
     def _first(self, ask: Callable[[Wording], T | None]) -> T | None:
         for wording in self._wordings:

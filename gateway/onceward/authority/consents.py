@@ -43,7 +43,8 @@ class ConsentRequired(Refusal):
     """Only a person's yes is missing. `question` is set if a job, and not a check, found that."""
 
     def __init__(self, set_id: str = "", question: Question | None = None) -> None:
-        super().__init__("CONSENT_REQUIRED", "Each such job needs a person's consent.")
+        detail = "Each such job needs a person's consent. This check has asked nobody."
+        super().__init__("CONSENT_REQUIRED", detail)
         self.set_id = set_id
         self.question = question
 

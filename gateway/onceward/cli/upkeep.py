@@ -67,6 +67,7 @@ def restore(config: Path, file: Path, accept_clock: bool) -> None:
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def confirm(config: Path, yes: bool) -> None:
     """Lift the suspension that follows a restore or lost commits."""
+    from onceward.model.consent import Consent
     from onceward.model.grant import StoredGrantSet
     from onceward.runtime.asking import ask
 
@@ -83,6 +84,12 @@ def confirm(config: Path, yes: bool) -> None:
             for grant in each.grants
         ],
     )
+    requests = ask(config, "consents.list", list[Consent])
+    if waiting := sum(each.state == "suspended" for each in requests):
+        click.echo(
+            f"{waiting} request(s) for consent can be answered again, and none is allowed by\n"
+            "this: see `onceward consents list`. A yes from before has ended."
+        )
     click.echo(
         "Credentials come back too: see `onceward tokens list`. A use that was forgotten can be\n"
         "spent again, and a caller that repeats a forgotten job id runs it again."

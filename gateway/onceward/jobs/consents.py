@@ -83,6 +83,7 @@ class Consents:
         held = find(self._registry.providers, identity)
         title = held.target.title if held else target
         capability = self._registry.capabilities.get(capability_id)
+        asked = {name: (value,) for name, value in arguments.items()}
         return Consent(
             id=consent_id,
             state=state,
@@ -91,7 +92,7 @@ class Consents:
             capability=capability_id,
             target=held.name if held else target,
             arguments=arguments,
-            sentence=capability.describe(title, arguments, held.target if held else None)
+            sentence=capability.describe_on(held.target if held else None, title, asked)
             if capability
             else f"use {capability_id} on {title}",
             grant=set_id,

@@ -10,6 +10,7 @@ from onceward.authority import consents, pins
 from onceward.jobs import retention
 from onceward.jobs.history import History
 from onceward.jobs.intake import RESTORED_AT
+from onceward.model.consent import Consent
 from onceward.model.grant import StoredGrantSet
 from onceward.model.health import Finding, Health
 from onceward.model.job import Receipt
@@ -35,6 +36,8 @@ class Controls:
         add("targets.survey", self.survey)
         add("targets.repin", self.repin)
         add("jobs", self.jobs)
+        add("consents.list", self._gateway.consents.all)
+        add("consents.decide", self.decide)
         add("findings", self.findings)
         add("faults", self.faults)
         add("reload", self.reload)
@@ -69,6 +72,9 @@ class Controls:
 
     async def jobs(self, limit: Annotated[int, Meta(ge=1, le=10_000)]) -> list[Receipt]:
         return await History(self._gateway.database).receipts(limit=limit)
+
+    async def decide(self, consent_id: str, allow: bool) -> Consent:
+        return await self._gateway.consents.decide(consent_id, allow=allow, by=OWNER)
 
     async def findings(self, probe: bool) -> list[Finding]:
         return await self._gateway.findings(probe=probe)

@@ -6,6 +6,7 @@ A panel whose `show` fails is named in its place, and the rest of the page still
 from msgspec import Struct
 
 from onceward import Host, Refusal, Stage, log_fault
+from onceward_plugins.console import consents
 from onceward_plugins.console.contributions import Card, Panel
 from onceward_plugins.console.steps import path_of
 from onceward_plugins.console.words import PageWords
@@ -34,7 +35,7 @@ class Overview:
     def __init__(self, host: Host) -> None:
         self._host = host
 
-    async def show(self) -> Page:
+    async def show(self, call: Call) -> Page:
         """The page."""
         host = self._host
         recent = await host.history.receipts(limit=_SHOWN)
@@ -46,6 +47,7 @@ class Overview:
         connections = {panel.name for panel in panels if panel.is_connection}
         return Page(
             "console/overview.html",
+            waiting=await consents.waiting(host, call),
             health=health,
             links=[
                 part

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from onceward import Finding, Host, Service, Settings, hookimpl
 from onceward_plugins.console import devices
+from onceward_plugins.console.consents import ConsentPages
 from onceward_plugins.console.credentials import CredentialPages
 from onceward_plugins.console.grant_api import GrantApi
 from onceward_plugins.console.grants import GrantPages
@@ -24,7 +25,7 @@ class Console(Service[Settings]):
     def __init__(self, host: Host, settings: Settings) -> None:
         super().__init__(host, settings)
         web = host.need(Web)
-        overview, jobs = Overview(host), JobPages(host)
+        overview, jobs, consents = Overview(host), JobPages(host), ConsentPages(host)
         self._grants = OwnerGrants(host)
         GrantApi(host, self._grants).register(web)
         grants, credentials = GrantPages(host, self._grants), CredentialPages(host, web)
@@ -41,10 +42,12 @@ class Console(Service[Settings]):
 
         web.add_page("GET", "/devices", devices.show, roles=("admin", "kiosk"))
         web.add_navigation("Devices", "/devices", order=15)
+        web.add_page("GET", "/consents/{consent_id}", consents.show, roles=("admin",))
         web.add_page("GET", "/grants/new", grants.new, roles=("admin",))
         web.add_page("GET", "/grants/try", grants.trial, roles=("admin",))
         for path, act in (
             ("/panels/switch", overview.switch),
+            ("/consents/{consent_id}", consents.decide),
             ("/cloud/pause", overview.pause),
             ("/restore/confirm", overview.confirm_restore),
             ("/grants", grants.create),

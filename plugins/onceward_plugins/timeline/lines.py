@@ -28,6 +28,13 @@ _CORE_CHANGES = {
     "restore.confirmed": "What had been suspended was confirmed.",
 }
 
+_CONSENTS = {
+    "consent.asked": "{who} asked for consent to {wish}.",
+    "consent.allowed": "{who} was allowed to {wish}, once.",
+    "consent.denied": "{who} was not allowed to {wish}.",
+    "consent.lapsed": "{who} had asked to {wish}, and that lapsed with nothing sent.",
+}
+
 _METHODS = {
     "keypad": " at the keypad",
     "manual": " by hand",
@@ -44,6 +51,8 @@ def job(receipt: Receipt, words: Words, host: Host) -> Moment:
     if receipt.stage is Stage.PROVIDER_ACCEPTED:
         is_worded = receipt.capability in host.capabilities
         detail = "" if is_worded else _listed(receipt.arguments, words)
+    elif receipt.failure_code == "CONSENT_REQUIRED":
+        detail = "It needed a person's consent, so nothing was sent."
     return Moment(
         at_ms=receipt.received_at_ms or 0,
         kind="refusal" if receipt.stage is Stage.EDGE_REJECTED else "job",
@@ -64,6 +73,10 @@ def change(entry: AuditEntry, words: Words, host: Host) -> Moment:
     who, target, by = _subject(entry), _text(details.get("target")), _text(details.pop("by", None))
     if text := words.fill(_CORE_CHANGES.get(entry.kind), details):
         detail = _covered(entry, words)
+    elif entry.kind in _CONSENTS:
+        wish = words.action(details["capability"], details["target"], details["arguments"])
+        text = _CONSENTS[entry.kind].format(who=words.actor(details["caller"]), wish=wish)
+        detail = ""
     elif told := words.entry(entry):
         text, detail = told.text, told.detail
     else:

@@ -121,6 +121,8 @@ def _print_receipt(receipt: "Receipt") -> None:
     click.echo(f"{receipt.stage}: {receipt.capability} on {receipt.target} (job {receipt.job_id})")
     if reason := ": ".join(filter(None, (receipt.failure_code, receipt.detail))):
         click.echo(reason)
+    if receipt.failure_code == "CONSENT_REQUIRED" and receipt.consent:
+        click.echo(f"To say yes: onceward consents allow {receipt.consent}")
 
 
 def _print_preview(preview: "Preview") -> None:
@@ -131,5 +133,7 @@ def _print_preview(preview: "Preview") -> None:
         click.echo(f"Would send {preview.operation} {json.dumps(preview.data)}")
         if preview.detail:
             click.echo(preview.detail)
+    elif preview.failure_code == "CONSENT_REQUIRED":
+        click.echo(f"Would ask first. {preview.failure_code}: {preview.detail}")
     else:
         click.echo(f"Would be refused. {preview.failure_code}: {preview.detail}")
