@@ -12,15 +12,17 @@ from onceward.runtime.lifecycle import running
 from onceward.store.folder import DATABASE_FILE
 from onceward_plugins.cloudlink.wire.control import POWER
 
-_COPY_JOBS = """
-    INSERT INTO jobs
-    SELECT NULL, 'cloud:' || lower(hex(randomblob(18))), digest, state, open, caller, on_behalf_of,
-           capability, target, arguments, context, expires_at_ms, received_at_ms, grant_set,
-           attempted_at_ms, finished_at_ms, failure_code, detail, audit_id, evidence
-    FROM jobs LIMIT ?1
+_COPIED = """
+    digest, state, open, caller, on_behalf_of, capability, target, arguments, context,
+    expires_at_ms, received_at_ms, grant_set, attempted_at_ms, finished_at_ms, failure_code, detail,
+    audit_id, evidence
+"""
+_COPY_JOBS = f"""
+    INSERT INTO jobs (id, {_COPIED})
+    SELECT 'cloud:' || lower(hex(randomblob(18))), {_COPIED} FROM jobs LIMIT ?1
 """
 _COPY_AUDIT = """
-    INSERT INTO audit
+    INSERT INTO audit (chain, number, at_ms, kind, details, hash)
     SELECT chain, number + (SELECT max(number) FROM audit WHERE chain = 'jobs'), at_ms, kind,
            details, hash
     FROM audit WHERE chain = 'jobs' ORDER BY number LIMIT 2 * ?1
