@@ -19,9 +19,9 @@ import msgspec
 from faults.catalogue import Fault
 from faults.household import ONCEWARD, Household, World, household
 from faults.machine import build_shim
-from faults.process import Crashed
+from faults.process import Crashed, Suspended
 from faults.traffic import SATELLITES
-from faults.verdict import UNRECOVERED, Breach
+from faults.verdict import ALARMED, UNRECOVERED, Breach
 from onceward_conformance import ReferenceCloud
 from tests.support.mosquitto import Mosquitto
 
@@ -93,6 +93,8 @@ class Campaign:
             with anyio.fail_after(_RECOVERY_S):
                 set_aside = await house.wind_down()
             self.report.figures["receipts set aside"] += set_aside
+        except Suspended as alarm:
+            self.report.breaches.append(Breach(ALARMED, f"{house.name}, {during}: {alarm}"))
         except (Crashed, TimeoutError) as error:
             why = str(error) or f"not over in {_RECOVERY_S} s"
             self.report.breaches.append(Breach(UNRECOVERED, f"{house.name}, {during}: {why}"))

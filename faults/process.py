@@ -21,6 +21,10 @@ class Crashed(Exception):
     """The gateway ended, or failed to recover, in a way that no fault explains."""
 
 
+class Suspended(Exception):
+    """The gateway says that it lost commits. No fault loses a synced write, so it never should."""
+
+
 async def until(condition: Callable[[], object], poll_s: float = 0.01) -> None:
     while not condition():
         await anyio.sleep(poll_s)
@@ -70,6 +74,10 @@ class GatewayProcess:
                 health = await self.ask("health")
                 self.up |= health["ready"]
                 if health["ready"] and all(part["ready"] for part in health["parts"]):
+                    # A suspended gateway is ready too, but gives earlier offers no receipt.
+                    why, _ = await self.ask("restore.suspended")
+                    if why:
+                        raise Suspended(why)
                     return True
             await anyio.sleep(0.05)
         self.up = False

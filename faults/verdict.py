@@ -16,8 +16,18 @@ FORBIDDEN = "effect without authority"
 UNANSWERED = "accepted job without a receipt"
 DISHONEST = "receipt that claims more than happened"
 UNVERIFIED = "audit that does not verify"
+ALARMED = "alarm of lost commits"
 UNRECOVERED = "crash, or no recovery"
-PROMISES = (REPEATED, UNRECORDED, FORBIDDEN, UNANSWERED, DISHONEST, UNVERIFIED, UNRECOVERED)
+PROMISES = (
+    REPEATED,
+    UNRECORDED,
+    FORBIDDEN,
+    UNANSWERED,
+    DISHONEST,
+    UNVERIFIED,
+    ALARMED,
+    UNRECOVERED,
+)
 
 
 class Breach(NamedTuple):

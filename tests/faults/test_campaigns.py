@@ -38,17 +38,18 @@ def test_every_promise_holds_through_every_fault(faults):
 
 
 @pytest.mark.parametrize(
-    ("safeguard", "fault", "promise"),
+    ("safeguard", "fault", "promises"),
     [
-        ("guard", "connection cut", verdict.REPEATED),
-        ("guard-on-unknown", "kill during", verdict.REPEATED),
-        ("sync", "power cut during a call", verdict.UNRECORDED),
+        ("guard", "connection cut", [verdict.REPEATED]),
+        ("guard-on-unknown", "kill during", [verdict.REPEATED]),
+        ("sync", "power cut during a call", [verdict.UNRECORDED, verdict.ALARMED]),
     ],
 )
-def test_the_campaign_fails_without_a_safeguard(faults, safeguard, fault, promise):
+def test_the_campaign_fails_without_a_safeguard(faults, safeguard, fault, promises):
     result = faults("campaign", "--without", safeguard, "--only", fault)
     assert result.returncode == 1, result.stdout + result.stderr
-    assert figure(result, promise) > 0
+    for promise in promises:
+        assert figure(result, promise) > 0
 
 
 def test_a_fleet_survives_a_broker_restart_and_new_keys(faults):
