@@ -205,8 +205,11 @@ def test_commands_on_a_stopped_gateway_notice_the_loss_before_they_write(killed,
         run("clock accept")
     doctor = run("doctor")
     assert (doctor.exit_code, "lost commits" in doctor.stdout) == (1, True)
+    assert "No backup was made" in run("backup backup").stderr
+    assert (killed.folder / "backup").read_bytes() == good
     assert "job ids and revocations may have been forgotten" in run("confirm --yes").stdout
     assert "lost commits" not in run("doctor").stdout
+    assert run("backup backup").exit_code == 0
 
 
 async def test_a_plain_restore_is_no_loss_but_putting_back_what_it_replaced_is(killed):

@@ -20,6 +20,7 @@ from onceward.offline.setup_files import (
     named_files,
     new_paths,
 )
+from onceward.runtime.restores import has_unconfirmed_loss
 from onceward.store import folder as data
 from onceward.store.key_checks import check_keys
 from onceward.store.keys import Keys
@@ -78,10 +79,11 @@ def _take_snapshot(folder: Path, snapshot: Path) -> None:
         with closing(data.open_read_only(snapshot)) as copy:
             data.check_whole(copy)
             check_keys(copy, Keys(folder), folder)
-            if data.lost_commits(copy, mark):
+            if data.lost_commits(copy, mark) or has_unconfirmed_loss(copy):
                 raise OncewardError(
                     f"The database in {folder} has lost commits, so an earlier backup may be "
-                    "newer than it. No backup was made. Run `onceward doctor`."
+                    "newer than it. No backup was made. Restore that one, or run "
+                    "`onceward confirm` to go on with this database."
                 )
 
 

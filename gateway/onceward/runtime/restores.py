@@ -20,6 +20,7 @@ from onceward.model.health import Finding
 from onceward.plugins.hosts import PartHost
 from onceward.plugins.parts import Part, Service
 from onceward.store.database import DISK_ERRORS, LATEST_TIME
+from onceward.store.facts import read_fact
 from onceward.store.folder import lost_commits
 from onceward.store.keys import Keys
 from onceward.store.mark import COMMITS, read_mark
@@ -83,6 +84,11 @@ def notice_lost_commits(connection: apsw.Connection, keys: Keys, wall_ms: int) -
         treat_as_restored(tx, "lost commits")
         tx.remember(COMMITS, mark.commits + 1)
     log.error("%s Review them, then run `onceward confirm`.", _WARNINGS["lost commits"])
+
+
+def has_unconfirmed_loss(connection: apsw.Connection) -> bool:
+    """Whether lost commits were noticed, and the owner has not yet answered the alarm."""
+    return read_fact(connection, _ALL_SUSPENDED, str) == "lost commits"
 
 
 def suspension(tx: Transaction) -> Finding | None:
