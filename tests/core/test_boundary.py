@@ -248,3 +248,11 @@ async def test_an_old_foreign_key_to_anothers_table_still_cascades(rig):
     async with both(rig, type("Tied", (Clumsy,), {"migrations": (script,)})) as host:
         await run(host.need(Diary).host, "DELETE FROM days")
         assert await run(host, "SELECT * FROM tied") == []
+
+
+async def test_a_rollback_is_told_from_the_same_words_in_a_text_or_comment(rig):
+    async with both(rig) as host:
+        quoting = "SELECT 'upgrade or rollback' -- commit or rollback"
+        assert await run(host, quoting) == [("upgrade or rollback",)]
+        with pytest.raises(ValueError, match="cannot control"):
+            await run(host, "INSERT /* it's */ OR /* why not */ ROLLBACK INTO clumsy VALUES (1)")

@@ -64,6 +64,7 @@ _CHANGES_NOTHING = {
 _HARMLESS_PRAGMA = re.compile(r"(table|index|foreign_key)_\w+|\w+_check|(defer_)?foreign_keys")
 # These end the whole transaction on a conflict, and the authorizer is not asked about them.
 _ROLLS_BACK = re.compile(r"\b(OR\s|ON\s+CONFLICT\s|RAISE\s*\()\s*ROLLBACK\b", re.IGNORECASE)
+_TEXT_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/""", re.DOTALL)
 _NO_CONTROL = "a plugin cannot control the transaction or the connection"
 
 
@@ -189,7 +190,7 @@ class _GuardedTransaction(Transaction):
         self._begin_call()
         if self._author == CORE:
             return self._inner.rows(sql, *values)
-        if _ROLLS_BACK.search(sql):
+        if "rollback" in sql.lower() and _ROLLS_BACK.search(_TEXT_OR_COMMENT.sub(" ", sql)):
             raise PluginMistake(_NO_CONTROL)
         # A cached statement is not authorized again, and the cache goes by text. So the text names
         # who runs it, and a script, whose later statements would lack that, is not cached.
