@@ -90,7 +90,7 @@ class Service(Part[S]):
         """The last job has ended. Deliver what is owed, within 2 s; then `run` is cancelled."""
 
     def restored(self, tx: Transaction) -> None:
-        """This is the first start after a restore. Suspend whatever gives access."""
+        """This is the first start after a restore or lost commits. Suspend what gives access."""
 
     def confirmed(self, tx: Transaction) -> None:
         """The owner has reviewed what was restored. Lift the suspension."""

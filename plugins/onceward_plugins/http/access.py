@@ -189,7 +189,8 @@ class Access(Guard):
             raise HttpError(
                 403,
                 "CREDENTIAL_SUSPENDED",
-                "This credential came from a backup. It works after `onceward confirm`.",
+                "This credential is suspended after a restore or lost data. It works after "
+                "`onceward confirm`.",
             )
         return credential
 

@@ -45,7 +45,7 @@ class Credential(Struct, frozen=True, kw_only=True):
     created_at_ms: int = 0
     revoked_at_ms: int | None = None
     suspended: bool = False
-    """It came from a backup, and the owner has not confirmed it."""
+    """A restore or lost commits suspended it, and the owner has not confirmed it."""
 
 
 ADMIN = Credential(id="admin_token_file", caller="api:admin", role="admin")
