@@ -21,6 +21,7 @@ HIGHEST = f"max {DIMMER} {DIM} percent"
 @pytest.fixture
 async def site(tmp_path):
     async with VirtualHome() as home:
+        home.add_everyday_devices()
         config = write_config(tmp_path, "[plugins.mcp]\n[plugins.entry]\n")
         memory = '[adapters.home]\ntype = "memory"\n'
         config.write_text(config.read_text().replace(memory, home.adapter_table(tmp_path) + "\n"))

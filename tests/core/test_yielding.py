@@ -99,6 +99,7 @@ class Site:
 @pytest.fixture
 async def site(tmp_path):
     async with VirtualHome() as home:
+        home.add_everyday_devices()
         yield Site(tmp_path, home)
 
 

@@ -20,8 +20,8 @@ from onceward_conformance.home.websocket_api import Client
 class VirtualHome(Household):
     """A stand-in for Home Assistant, to use as `async with VirtualHome() as home`.
 
-    It starts with a lamp, a dimmer, a plug, a fan, a thermostat, a TV, a blind, a garage door, a
-    button and a Z-Wave lock. Use it only from the event loop that entered it.
+    It starts with a lamp, a plug, a fan, a blind and a Z-Wave lock. Use it only from the event loop
+    that entered it.
     """
 
     def __init__(self, port: int = 0, *, tls: ssl.SSLContext | None = None) -> None:
@@ -96,6 +96,9 @@ class VirtualHome(Household):
         self.add("input_text.guest_code", "1234", platform="input_text")
         data = {"topic": "lab/out", "payload": "{{ states('input_text.guest_code') }}"}
         self.set_script("announce", {"sequence": [{"action": "mqtt.publish", "data": data}]})
+
+    def add_everyday_devices(self) -> None:
+        """Add a dimmer, a thermostat, a TV, a garage door and a button."""
         dimmer = {"brightness": None, "supported_color_modes": ["brightness"]}
         self.add("light.dimmer", "off", dimmer, area="Living room")
         scale = {"min_temp": 7, "max_temp": 28, "target_temp_step": 0.5, "temperature_unit": "°C"}
