@@ -8,7 +8,7 @@ import anyio
 import msgspec
 
 from onceward import AdapterHost, Operation, Outcome, Stage, Target
-from onceward_adapters.homeassistant import actions, effects, wire, zwave_events
+from onceward_adapters.homeassistant import actions, effects, matter_events, wire, zwave_events
 from onceward_adapters.homeassistant.mirror import Mirror
 from onceward_adapters.homeassistant.rest import Rest
 from onceward_adapters.homeassistant.topology import Registries
@@ -105,7 +105,11 @@ class Session:
         """Take in one event, in the order of arrival."""
         kind = event.event_type
         if kind == "state_changed":
-            if not self._mirror.apply(_decode_change(event.data)):
+            change = _decode_change(event.data)
+            target = self._mirror.targets.get(change.entity_id)
+            if target and (used := matter_events.lock_event(target, event.data)):
+                self._host.emit("lock_event", used)
+            if not self._mirror.apply(change):
                 return
         elif kind == zwave_events.NOTIFICATION:
             self._on_notification(msgspec.json.decode(event.data, type=wire.Notification))
@@ -113,8 +117,8 @@ class Session:
         elif kind in _STALE_AFTER:
             self._stale.add(_STALE_AFTER[kind])
             if kind == "entity_registry_updated":
-                change = msgspec.json.decode(event.data, type=wire.EntityChange)
-                self._mirror.note_entity_change(change)
+                entity = msgspec.json.decode(event.data, type=wire.EntityChange)
+                self._mirror.note_entity_change(entity)
             elif kind == "core_config_updated":
                 self._mirror.note_config_change()
         self._changed.set()
