@@ -1,5 +1,9 @@
 """The everyday capabilities above the virtual home: limits, steadiness, scripts and codes."""
 
+import re
+from importlib.metadata import entry_points
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -54,6 +58,15 @@ def test_a_fahrenheit_devices_whole_scale_is_reached_and_never_passed(tenths, wi
         celsius = heat.from_household(written, traits)
         assert taken.min <= celsius <= taken.max
         assert sent(celsius, traits) == written
+
+
+def test_every_built_in_capability_has_a_sentence_and_a_row_of_threats_in_the_manual():
+    text = (Path(__file__).parents[2] / "docs/capabilities.md").read_text()
+    rows = re.findall(r"^\| `(\S+)` \| \S.* \| \S.* \| \S.* \|$", text, re.MULTILINE)
+    modules = (point.load() for point in entry_points(group="onceward"))
+    found = [each for one in modules for each in getattr(one, "register_capabilities", list)()]
+    assert sorted(rows) == sorted(each.id for each in found)
+    assert [each.id for each in found if not each.sentence] == []
 
 
 async def test_locks_and_doors_need_the_entry_table(tmp_path, home):

@@ -24,6 +24,10 @@ from onceward.plugins import first_release
 from onceward.store.migrations import CORE
 from onceward_conformance import VirtualHome
 from tests.core.rig import grant
+from tests.events.rig import device_table, receipts
+from tests.scripts.owner import configure, opened, sequence
+from tests.scripts.test_runs import Covers
+from tests.support.esphome_device import Device
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.anyio
@@ -160,6 +164,41 @@ async def test_a_stranger_that_has_never_loaded_may_claim_any_new_id(site, more)
 async def test_a_grant_that_was_in_doubt_is_the_built_ins_once_the_stranger_claims_nothing(site):
     assert await site.start(ENABLED + MOVE, BROKEN) == []
     assert await site.start(ENABLED + MOVE, SimpleNamespace(onceward_api=1)) == OURS
+
+
+async def test_a_persons_right_and_a_devices_route_stay_the_strangers(site):
+    async with Device() as porch:
+        text = (
+            f'[plugins.identity]\nadapter = "home"\npermissions.operate = ["{COVER}"]\n'
+            + device_table("porch", porch.port)
+            + f'[plugins.events.devices.porch.routes.up]\ncapability = "{COVER}"\n'
+            + f'target = "{BLIND}"\narguments.position = 40\n'
+        )
+        found = []
+        for theirs in (stranger(), BROKEN, BROKEN, None):
+            more = text + ENABLED * bool(theirs)
+            config = configure(site.folder, site.home.adapter_table(site.folder), more)
+            async with opened(config, plugins={"theirs": theirs} if theirs else {}) as owner:
+                if not found:
+                    await owner.admin.post("/identity/people", json={"name": "A resident"})
+                    right = {"entity_id": "cover.blind"}
+                    await owner.admin.post("/identity/people/1/device-grants", json=right)
+                await until(lambda: porch.listeners)
+                porch.send_event("esphome.up")
+                event = (await receipts(owner.host, len(found) + 1))[-1]
+                found.append((event.failure_code, len(await owner.host.allowance("person:1"))))
+            porch.drop()
+    assert found == [(None, 1), *[("CAPABILITY_DENIED", 0)] * 3]
+    assert [call.action for call in site.home.calls] == THEIRS
+
+
+async def test_a_strangers_step_keeps_its_action_whatever_its_id(site):
+    config = configure(site.folder, site.home.adapter_table(site.folder), ENABLED)
+    script = sequence(
+        "{action: cover.set_cover_position, target: {entity_id: cover.blind}, data: {position: 5}}"
+    )
+    async with opened(config, plugins={"theirs": Covers(version=2)}) as owner:
+        assert (await owner.approve(script))["steps"][0]["capability"] == "cover.position.set.v2"
 
 
 def test_what_the_first_release_stored_under_a_new_id_was_a_strangers():

@@ -17,19 +17,20 @@ from tests.support.processes import GatewayProcess
 from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[2]
-COVER = "cover.position.set.v1"
+COVER, TILT = "cover.position.set.v1", "cover.tilt.set.v1"
 
 
 def installed(program):
     return Path(os.environ["EXAMPLES"], "env/bin", program)
 
 
-def test_the_cover_capability_takes_at_most_40_lines():
-    assert len((ROOT / "examples/cover/onceward_cover.py").read_text().splitlines()) <= 40
+@pytest.mark.parametrize("name", ["cover", "tilt"])
+def test_a_capability_takes_at_most_40_lines(name):
+    assert len((ROOT / f"examples/{name}/onceward_{name}.py").read_text().splitlines()) <= 40
 
 
 @pytest.mark.parametrize(
-    "path", ["cover/onceward_cover.py", "cover/tests/test_cover.py", "relay/onceward_relay.py"]
+    "path", ["tilt/onceward_tilt.py", "tilt/tests/test_tilt.py", "relay/onceward_relay.py"]
 )
 def test_the_tutorials_code_is_the_tested_code(path):
     assert (ROOT / "examples" / path).read_text() in (ROOT / "docs/plugins.md").read_text()
@@ -56,7 +57,7 @@ def test_each_installed_plugin_passes_the_kit(tmp_path):
         for test in package.glob("*/tests/test_*.py"):
             shutil.copy(test, tmp_path)
     result = subprocess.run([installed("pytest"), "-q"], cwd=tmp_path, capture_output=True)
-    assert b"26 passed in" in result.stdout
+    assert b"37 passed in" in result.stdout
 
 
 @pytest.mark.interop
@@ -69,9 +70,11 @@ async def test_a_cloud_offer_moves_a_real_blind_and_never_the_garage_door(lab, t
         home = cloud.enrol()
         config.write_text(
             f'[adapters.home]\ntype = "homeassistant"\nurl = "{lab.url}"\ntoken_file = "ha.token"\n'
-            + home.table(tmp_path, offer_capabilities=[COVER])
+            + home.table(tmp_path, offer_capabilities=[COVER, TILT])
             + f'[plugins.cover]\n[[grants]]\nwho = "cloud:user-homeowner"\ncapability = "{COVER}"\n'
             + f'targets = ["{blind}", "{garage}"]\n'
+            + "[plugins.tilt]\n"
+            + grant(blind, who="cloud:user-homeowner", capability=TILT)
         )
         with GatewayProcess(config, installed("onceward")), anyio.fail_after(60):
             await home.ready(blind, garage)
@@ -79,5 +82,7 @@ async def test_a_cloud_offer_moves_a_real_blind_and_never_the_garage_door(lab, t
                 await home.run(home.action(COVER, target, {"position": 40}))
                 for target in (blind, garage)
             ]
+            await home.run(home.action(TILT, blind, {"tilt": 25}))
+    assert lab.state("input_number.slats") == "25.0"
     assert (moved.stage, refused.failure_code) == ("provider-accepted", "CAPABILITY_DENIED")
     assert (lab.state("input_number.blind"), lab.state("input_number.garage")) == ("40.0", "0.0")

@@ -1,7 +1,5 @@
-"""The capabilities that scripts brought, as plain jobs, and the table of threats."""
+"""The capabilities that scripts brought, as plain jobs."""
 
-import re
-from pathlib import Path
 
 import anyio
 import pytest
@@ -13,14 +11,6 @@ from onceward_conformance import Broker
 from tests.scripts.owner import LAMP, configure, opened, publish, sequence, set_code
 
 pytestmark = pytest.mark.anyio
-
-DOCS = Path(__file__).parents[2] / "docs/scripts.md"
-
-
-async def test_every_built_in_capability_has_a_row_in_the_table_of_threats(owner):
-    table = DOCS.read_text().partition("\n## Threats\n")[2].partition("\n## ")[0]
-    rows = re.findall(r"^\| `(\S+)` \| \S.* \| \S.* \| \S.* \|$", table, re.MULTILINE)
-    assert sorted(rows) == sorted(owner.host.capabilities)
 
 
 @pytest.mark.parametrize(
