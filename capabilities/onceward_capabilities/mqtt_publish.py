@@ -60,7 +60,7 @@ def check(message: Message, _: Traits) -> None:
 PUBLISH = Capability(
     id="mqtt.publish.v1",
     summary="Publish one listed message to one listed topic.",
-    sentence="publish {payload} to {topic}",
+    sentence="publish a message to the topic {topic}",
     arguments=Message,
     controls=(Control(argument="qos", label="QoS"),),
     kinds=("mqtt",),

@@ -167,6 +167,7 @@ async def test_a_grant_that_was_in_doubt_is_the_built_ins_once_the_stranger_clai
 
 
 async def test_a_persons_right_and_a_devices_route_stay_the_strangers(site):
+    site.home.add("device_tracker.pble_phone", "home")
     async with Device() as porch:
         text = (
             f'[plugins.identity]\nadapter = "home"\npermissions.operate = ["{COVER}"]\n'
@@ -180,9 +181,10 @@ async def test_a_persons_right_and_a_devices_route_stay_the_strangers(site):
             config = configure(site.folder, site.home.adapter_table(site.folder), more)
             async with opened(config, plugins={"theirs": theirs} if theirs else {}) as owner:
                 if not found:
-                    await owner.admin.post("/identity/people", json={"name": "A resident"})
+                    await owner.admin.post("/identity/register", json={"name": "A resident"})
                     right = {"entity_id": "cover.blind"}
-                    await owner.admin.post("/identity/people/1/device-grants", json=right)
+                    given = await owner.admin.post("/identity/people/1/device-grants", json=right)
+                    assert given.is_success, given.text
                 await until(lambda: porch.listeners)
                 porch.send_event("esphome.up")
                 event = (await receipts(owner.host, len(found) + 1))[-1]
