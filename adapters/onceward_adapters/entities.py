@@ -1,7 +1,7 @@
 """What every adapter says of an entity, whichever provider it comes through.
 
 No provider marks the sensor, number or select that holds a code. So a state is hidden if its name
-or its shape suggests one, unless it is a measurement.
+or its shape suggests one. If it has a unit, and so seems a measurement, both must.
 """
 
 import re
@@ -18,7 +18,7 @@ _DIGITS = re.compile(r"(?<![0-9])(?<![0-9][-:./])[0-9]{4,}(\.0+)?(?![0-9]|[-:./]
 
 
 @lru_cache(maxsize=16_384)
-def names_a_code(name: str) -> bool:
+def _names_a_code(name: str) -> bool:
     """Whether a name, such as `sensor.front_door_pin_2`, has a word for a code."""
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
     return any(_CODE_WORD.fullmatch(word.lower()) for word in words)
@@ -26,6 +26,6 @@ def names_a_code(name: str) -> bool:
 
 def may_be_code(state: str, name: str, *, unit: str, is_statistic: bool) -> bool:
     """`is_statistic` is whether the provider keeps long-term figures of it, as of a counter."""
-    if unit and not names_a_code(unit):
-        return False
-    return names_a_code(name) or (not is_statistic and _DIGITS.search(state) is not None)
+    if unit and not _names_a_code(unit):
+        return _names_a_code(name) and _DIGITS.search(state) is not None
+    return _names_a_code(name) or (not is_statistic and _DIGITS.search(state) is not None)

@@ -23,6 +23,7 @@ ACCEPTED = "provider-accepted"
 @pytest.fixture
 async def home():
     async with VirtualHome() as home:
+        home.add_everyday_devices()
         yield home
 
 
@@ -158,6 +159,7 @@ HIDDEN = {
     "sensor.last_entry": ("Opened with 493817.", {}),
     "sensor.guest_pin": ("493817", {"state_class": "measurement"}),
     "sensor.a": ("493817x", {"friendly_name": "Zugangscode", "unit_of_measurement": "PIN"}),
+    "number.door_code": ("493817", {"unit_of_measurement": "#"}),
     "sensor.wifi_password": ("hunter", {}),
     "number.guest": ("493817.0", {"min": 0, "max": 493817}),
     "input_number.cleaner": ("493817.0", {}),
@@ -195,3 +197,19 @@ async def test_a_state_that_may_be_a_code_never_shows(tmp_path, home):
     assert states == dict.fromkeys(HIDDEN) | {name: each[0] for name, each in SHOWN.items()}
     assert "night" in answer.text
     assert not [code for code in ("493817", "hunter") if code in answer.text + observed]
+
+
+@pytest.mark.parametrize(
+    ("who", "answers"),
+    [("api:other", ["CAPABILITY_DENIED"] * 2), ("api:admin", ["INVALID_ARGUMENTS", None])],
+)
+async def test_only_its_holder_can_try_the_options_of_a_select_of_codes(
+    tmp_path, home, who, answers
+):
+    home.add("select.guest", "none", {"options": ["none", "493817"]})
+    job = {"capability": "select.option.set.v1", "target": "home/select.guest"}
+    text = grant(job["target"], who=who, capability=job["capability"])
+    async with gateway(tmp_path, home, text) as owner:
+        for guess, answer in zip(("111111", "493817"), answers, strict=True):
+            body = {**job, "job_id": guess, "arguments": {"option": guess}}
+            assert (await owner.admin.post("/v1/jobs", json=body)).json()["failure_code"] == answer

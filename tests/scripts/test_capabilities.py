@@ -1,6 +1,5 @@
 """The capabilities that scripts brought, as plain jobs."""
 
-
 import anyio
 import pytest
 

@@ -64,7 +64,7 @@ def abilities(entity: api.EntityInfo, traits: Traits, unit: str | None) -> Abili
         case api.ClimateInfo():
             return _climate(entity, traits)
         case api.MediaPlayerInfo():
-            # Firmware before 2025.8 has no flags: it always takes a volume, and says if it pauses.
+            # Older firmware has no flags: it always takes a volume, and says if it pauses.
             features = entity.feature_flags or 4 | 16385 * entity.supports_pause
             volume = Point(key="volume_level", type="float64")
             return replace(traits, features=features), (_WORD, volume)

@@ -20,7 +20,7 @@ SECRET_DOMAINS = ("text", "input_text")
 
 _FREE_DOMAINS = ("sensor", "number", "input_number", "select", "input_select", "counter", "event")
 """Their state is whatever the integration puts there, which now and then is a code."""
-_DESCRIBING = ("friendly_name", "device_class", "state_class", "supported_features")
+_DESCRIBING = ("friendly_name", "device_class", "state_class", "unit_of_measurement")
 _MAX_TEXT = 255
 _SECRET_WORDS = frozenset(
     {"token", "password", "passphrase", "secret", "credential", "irk", "key", "apikey", "psk"}

@@ -58,11 +58,15 @@ class Validation:
         self.target_name = resolved.name
         if resolved.identity != self._first_identity:
             raise Refusal("TARGET_REPLACED", f"{resolved.name} changed while the job waited.")
+        # A refusal would tell a caller with no grant whether it had guessed a secret option.
+        is_guarded = any(
+            each.traits.secret_options for each in (resolved.target, *resolved.members)
+        )
         with self._guarded("The capability"):
             given = arguments.decode(capability, request.arguments)
             self._values = values = msgspec.to_builtins(given)
             self.masked_arguments = arguments.masked(capability, values)
-            resolved.check_fit(capability, given)
+            resolved.check_fit(capability, None if is_guarded else given)
         compared = {
             k: arguments.comparable(self._keys, capability, k, v) for k, v in values.items()
         }
@@ -74,6 +78,8 @@ class Validation:
         with self._guarded("The capability"):
             # Only now, so that a caller with no grant learns nothing of the device's limits.
             resolved.check_limits(capability, values)
+            if is_guarded:
+                resolved.check_fit(capability, given)
         plan = Plan(
             caller=request.caller,
             capability=capability.id,
