@@ -1,7 +1,7 @@
 """The command `python -m benchmarks`, which `make bench` runs beside the real peers.
 
 It runs the rows that are named, or all of them, and prints their tables as Markdown. A row is one
-function of `speed` or `size`.
+function of `speed`, `size` or `sight`.
 """
 
 import os
@@ -16,7 +16,7 @@ import anyio
 import click
 import httpx
 
-from benchmarks import size, speed
+from benchmarks import sight, size, speed
 from benchmarks.bench import Bench
 from benchmarks.figures import table
 from benchmarks.peers import BROKER_URL, SWITCHES, Home
@@ -33,6 +33,7 @@ ROWS = {
         size.full,
         size.memory,
         size.entities,
+        sight.sight,
     )
 }
 

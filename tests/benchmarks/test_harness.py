@@ -28,6 +28,7 @@ def test_every_row_runs_against_the_real_peers_and_prints_its_figures(lab):
         "100 grants in the file",
         "Peak memory over",
         "50 entities against 32",
+        "`/v1/me/targets` with 50 entities",
     ):
         assert measure in done.stdout
     assert switch_calls(lab) > calls_before

@@ -117,6 +117,10 @@ class Tile {
   // Nothing is known of the target now, for this reason.
   lapse(reason) {
     this.#observed = null;
+    // Nothing can be sent now, so the time in which a repeat is the same job has not begun.
+    for (const action of this.#actions.values()) {
+      if (action.isUnanswered && Date.now() < action.until) action.until = Date.now() + RETRY_MS;
+    }
     this.#controls.forEach((each) => each.observe([]));
     this.#fields.disabled = true;
     Object.assign(this.#badge, { className: "badge warn", textContent: reason, hidden: false });
