@@ -4,10 +4,10 @@ import anyio
 import pytest
 from playwright.async_api import expect
 
-from tests.capabilities.test_real_home import CASES, command, gateway, granted
+from tests.capabilities.test_real_home import CASES, gateway, granted, use_units
 from tests.support.browser import browser
 
-__all__ = ["browser"]
+__all__ = ["browser", "use_units"]
 
 pytestmark = [pytest.mark.interop, pytest.mark.anyio]
 expect.set_options(timeout=30_000)
@@ -43,7 +43,7 @@ async def swipe(page, control, across, down):
     await session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 
-async def test_each_works_from_the_devices_page_on_a_phone(lab, tmp_path, browser):
+async def test_each_works_from_the_devices_page_on_a_phone(lab, tmp_path, browser, use_units):
     async with gateway(lab, tmp_path, granted(CASES)) as home:
         page = await browser.sign_in(await home.owner.host.ask("console.link", str), phone=True)
         await page.get_by_role("link", name="Devices").tap()
@@ -65,13 +65,13 @@ async def test_each_works_from_the_devices_page_on_a_phone(lab, tmp_path, browse
         await expect(tile(page, "light.dimmer")).to_contain_text("Now 100%")
         assert home.effects() == [["light.dimmer", 255]]
 
-        await command(lab, type="config/core/update", unit_system="us_customary")
-        try:
-            hall = tile(page, "climate.hall")
-            await expect(hall).to_contain_text("°F")
-            await page.get_by_role("spinbutton").fill("67")
-            await page.get_by_role("button", name="Raise temperature").tap()
-            await expect(hall).to_contain_text("Now 68 °F")
-            assert home.effects() == [["climate.hall", 20]]
-        finally:
-            await command(lab, type="config/core/update", unit_system="metric")
+        await use_units("us_customary")
+        # Home Assistant reports a thermostat in the new unit only with its next change.
+        warmer = {"entity_id": "climate.hall", "temperature": 77}
+        lab.api.post("/services/climate/set_temperature", json=warmer).raise_for_status()
+        hall = tile(page, "climate.hall")
+        await expect(hall).to_contain_text("Now 77 °F")
+        await page.get_by_role("spinbutton").fill("67")
+        await page.get_by_role("button", name="Raise temperature").tap()
+        await expect(hall).to_contain_text("Now 68 °F")
+        assert home.effects() == [["climate.hall", 25], ["climate.hall", 20]]
