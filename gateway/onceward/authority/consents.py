@@ -135,7 +135,7 @@ _WHY_CLOSED = {
     "denied": "The request was refused already. The caller must ask again.",
     "used": "The request was allowed, and its job has been sent.",
     "lapsed": "The request has lapsed, or its grant has ended. The caller must ask again.",
-    "suspended": "The request is suspended after a restore. Run `onceward confirm` first.",
+    "suspended": "The request is suspended after a restore or lost data. Run `onceward confirm`.",
 }
 
 
