@@ -74,12 +74,11 @@ async def test_the_form_sends_back_what_was_meant(house, written, field):
 
 async def test_a_start_after_the_end_is_refused_and_stays_in_the_form(house):
     for since, end in ((NIGHT["until"], NIGHT["since"]), ("2031-01-11", "2031-01-10")):
-        for route in ("/v1/timeline", "/v1/timeline.csv"):
+        for route in ("/timeline", "/v1/timeline", "/v1/timeline.csv"):
             answer = await house.admin.get(route, params={"since": since, "until": end})
             assert (answer.status_code, "start is after the end" in answer.text) == (400, True)
         shown, page = await fields(house, since=since, until=end)
         assert shown["since"][1].startswith(since)
-        assert "start is after the end" in page
         assert "Nothing on record" not in page
     assert await texts(house, since="2031-01-10 23:59", until="2031-01-10") == []
 

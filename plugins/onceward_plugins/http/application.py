@@ -112,11 +112,12 @@ class Application:
     def _response(self, call: Call, route: Route, result: object) -> Response:
         if result is None:
             return Response(status_code=204)
-        if isinstance(result, Page):
-            return HTMLResponse(self._shell.render(call, result))
         if isinstance(result, Redirect):
             return self._redirect(call, result)
-        return _reply(result if isinstance(result, Reply) else Reply(result), route.media_type)
+        reply = result if isinstance(result, Reply) else Reply(result)
+        if isinstance(reply.value, Page):
+            return HTMLResponse(self._shell.render(call, reply.value), reply.status)
+        return _reply(reply, route.media_type)
 
     def _redirect(self, call: Call, redirect: Redirect) -> Response:
         request = call.request

@@ -56,7 +56,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Reply(Generic[T]):
-    """An answer with its own status or type. Bytes go as they are, and the rest as JSON."""
+    """An answer with its own status or type. It holds a `Page`, bytes, or what goes as JSON."""
 
     value: T | AsyncIterator[bytes]
     status: int = 200

@@ -96,7 +96,7 @@ class Routes:
 
         return Reply(chunks(), media_type="text/csv; charset=utf-8", filename="timeline.csv")
 
-    async def page(self, query: PagedFilter) -> Page:
+    async def page(self, query: PagedFilter) -> Reply[Page]:
         """The page, with its lines grouped by day."""
         words = await Words.now(self._host)
         try:
@@ -105,7 +105,7 @@ class Routes:
             found, problem = Timeline([], None), refusal.detail
         filters = {key: value for key in Filter.__struct_fields__ if (value := getattr(query, key))}
         moments = [(self._local(each.at_ms), each) for each in found.moments]
-        return Page(
+        page = Page(
             "timeline/timeline.html",
             days=[
                 (f"{day:%A} {day.day} {day:%B %Y}", list(group))
@@ -120,6 +120,7 @@ class Routes:
             zone=str(self._host.time_zone),
             **await self._choices(query, words),
         )
+        return Reply(page, status=400 if problem else 200)
 
     async def _choices(self, query: Filter, words: Words) -> dict[str, list[tuple[str, str]]]:
         """What the filters offer: everyone with a name, every lock, and what was used lately."""
