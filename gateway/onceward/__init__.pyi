@@ -7,7 +7,7 @@ from .clock import Clock
 from .config.certificates import certificate_findings
 from .config.decoding import read_text
 from .config.editing import edit_config
-from .config.file import read_settings
+from .config.file import read_settings, read_time_zone
 from .config.toml import parse_toml
 from .errors import ConfigError, OncewardError, PluginMistake, Refusal, StorageError
 from .hours import WeeklyHours
@@ -112,6 +112,7 @@ __all__ = [
     "print_table",
     "read_settings",
     "read_text",
+    "read_time_zone",
     "start_logging",
     "target_identity",
     "write_csv",

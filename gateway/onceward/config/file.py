@@ -78,6 +78,11 @@ def read_settings(path: Path, kind: type[S]) -> S:
     return Decoder(path, ()).decode(_parsed(path, text), kind, "")
 
 
+def read_time_zone(path: Path) -> tzinfo:
+    """The household's time zone, from a gateway's file. None of its tables is looked at."""
+    return time_zone(*read(path, tables=False))
+
+
 def _parsed(path: Path, text: str) -> dict[str, Any]:
     try:
         return parse_toml(text)

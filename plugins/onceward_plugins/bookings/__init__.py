@@ -1,0 +1,1 @@
+"""Guest passes that follow a booking calendar."""
