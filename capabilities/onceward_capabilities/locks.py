@@ -81,7 +81,7 @@ class LockKind:
         raise NotImplementedError
 
     async def read(self, lock: Located, slot: int, code: str | None) -> Reading:
-        """Ask the lock itself, never a cache: a write may follow.
+        """Ask the lock itself: a write may follow, and `empty` must not let it replace a code.
 
         Raise `Refusal` if it does not answer, with `SLOT_NOT_FOUND` if it has no such slot.
         """

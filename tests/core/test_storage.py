@@ -1,6 +1,4 @@
-import resource
-import signal
-from contextlib import closing, contextmanager
+from contextlib import closing
 from types import SimpleNamespace
 
 import anyio
@@ -13,29 +11,16 @@ from onceward.offline.verify import verify
 from onceward.store.folder import locked
 from onceward.store.keys import Keys
 from tests.core.rig import HOUR_MS, LAMP, PLUG, START_MS, grant
+from tests.support.disk import full_disk
 from tests.support.memory import target
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.anyio
 
 
-@contextmanager
-def full_disk(rig):
-    """The kernel refuses to let the write-ahead log grow."""
-    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    size = (rig.data / "onceward.db-wal").stat().st_size
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        signal.signal(signal.SIGXFSZ, handler)
-
-
 async def test_no_record_means_no_effect_and_a_freed_disk_needs_no_restart(rig):
     async with rig.open() as host:
-        with full_disk(rig), pytest.raises(Refusal) as refused:
+        with full_disk(rig.data), pytest.raises(Refusal) as refused:
             await rig.send()
         assert (refused.value.code, rig.home.calls) == ("STORAGE_FAILED", [])
         assert not host.health().ready
@@ -48,7 +33,7 @@ async def test_an_outcome_that_cannot_be_stored_is_unknown_until_it_is(rig):
         disk.__enter__()
         return Outcome.accepted()
 
-    disk, rig.home.answer = full_disk(rig), answer
+    disk, rig.home.answer = full_disk(rig.data), answer
     async with rig.open():
         try:
             first = await rig.send()

@@ -1,7 +1,5 @@
 """What only a real Home Assistant can show."""
 
-import signal
-
 import anyio
 import pytest
 
@@ -9,6 +7,7 @@ from onceward_adapters.homeassistant.actions import STANDARD_ACTIONS
 from tests.homeassistant.homes import real_home
 from tests.homeassistant.rig import ACCEPTED, UNKNOWN, gateway_for, refused, verdict
 from tests.support.waiting import until
+from tests.support.zwave import ZWaveLock
 
 pytestmark = [pytest.mark.anyio, pytest.mark.interop]
 
@@ -115,13 +114,13 @@ async def test_a_read_only_user_is_rejected_and_the_address_is_not_banned(real, 
 async def test_a_lock_that_stops_answering_is_unknown_and_then_unavailable(real, lab, tmp_path):
     lock, data = "lock.node_2", {"code_slot": 9, "usercode": "493817"}
     async with gateway_for(tmp_path, real, lock, timeout_s=30) as gateway:
-        lab.signal("zwave", signal.SIGUSR2)
+        ZWaveLock(lab, 2).behave("unacknowledging")
         try:
             unheard = await gateway.send(lock, "zwave_js.set_lock_usercode", data)
             await until(lambda: not gateway.seen(lock).available)
             dead = await gateway.send(lock, "zwave_js.set_lock_usercode", data)
         finally:
-            lab.signal("zwave", signal.SIGUSR2)
+            ZWaveLock(lab, 2).behave("well")
         assert (verdict(unheard), verdict(dead)) == (UNKNOWN, refused("TARGET_UNAVAILABLE"))
         lab.call("zwave_js.ping", entity_id=lock)
         await until(lambda: gateway.seen(lock).available)

@@ -40,6 +40,8 @@ EXAMPLES = {
     "target.watch.v1": ({}, Traits(kind="sensor")),
     "voice.announce.v1": ({"message": "Dinner"}, Traits(kind="assist_satellite", features=1)),
     "zwave_js.clear_lock_usercode.v1": ({"code_slot": 3}, LOCK),
+    "zwave_js.delete_user.v1": ({"code_slot": 3}, LOCK),
+    "zwave_js.set_user_pin.v1": ({"code_slot": 3, "usercode": "493817"}, LOCK),
     "zwave_js.set_lock_usercode.v1": ({"code_slot": 3, "usercode": "493817"}, LOCK),
 }
 

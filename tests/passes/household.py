@@ -17,11 +17,23 @@ HOUR_MS = 3_600_000
 _presses = count()
 
 
+class RealHome:
+    """Stands where the virtual home does, for the lab's Home Assistant."""
+
+    def __init__(self, lab):
+        self.lab = lab
+
+    def adapter_table(self, folder):
+        (folder / "ha.token").write_text(self.lab.token)
+        table = f'type = "homeassistant"\nurl = "{self.lab.url}"\ntoken_file = "ha.token"'
+        return f"[adapters.home]\n{table}\n"
+
+
 class Household:
     """`async with household.running():` may be entered again, which is a restart."""
 
-    def __init__(self, folder, home):
-        self.folder, self.home = folder, home
+    def __init__(self, folder, home, lock=LOCK):
+        self.folder, self.home, self.lock = folder, home, lock
         self.config = folder / "gateway.toml"
         self.offset_ms = 0
         (folder / "admin.token").touch(0o600)
@@ -29,7 +41,7 @@ class Household:
         self.configure()
 
     def configure(self, slots=(8, 9), http="", retry_s=0.05, adapter=None, extra=""):
-        locks = f'[[plugins.passes.locks]]\ntarget = "{LOCK}"\nslots = {list(slots)}\n'
+        locks = f'[[plugins.passes.locks]]\ntarget = "{self.lock}"\nslots = {list(slots)}\n'
         self.config.write_text(
             'data_dir = "data"\ntime_zone = "Europe/Paris"\n'
             f"{adapter or self.home.adapter_table(self.folder)}\n"
@@ -52,7 +64,7 @@ class Household:
             yield self
 
     async def order(self, name="Ana", starts=None, ends=2, **more):
-        body = {"name": name, "ends_at": self.at(ends), "targets": [LAMP], "locks": [LOCK]}
+        body = {"name": name, "ends_at": self.at(ends), "targets": [LAMP], "locks": [self.lock]}
         if starts is not None:
             body["starts_at"] = self.at(starts)
         return await self.admin.post("/v1/passes", json=body | more)
@@ -92,7 +104,10 @@ class Household:
             code = await self.code(issued)
             return code if code | wanted == code and saying in code["detail"] else None
 
-        return await until(check)
+        try:
+            return await until(check)
+        except TimeoutError:
+            raise AssertionError(f"The code stayed {await self.code(issued)}") from None
 
     async def visit(self, issued):
         return await self.site.anonymous.post("/guest/pass", json={"secret": secret_of(issued)})

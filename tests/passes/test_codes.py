@@ -276,7 +276,7 @@ async def test_the_owner_can_dismiss_the_warning_of_a_lock_that_is_gone(house):
     house.home.remove("lock.node_2")
     await until(lambda: "lock.node_2" not in house.host.providers["home"].targets)
     await house.do(issued, "revocation")
-    await house.code_is(issued, "no such Z-Wave lock", may_still_work=True)
+    await house.code_is(issued, "no such lock", may_still_work=True)
     await house.do(issued, "dismissal", lock=LOCK)
     assert not await house.findings(LINGERS)
     assert "api:admin" in (await house.told("marked as gone"))[0]["detail"]

@@ -29,7 +29,7 @@ async def test_a_weekend_across_a_clock_change_ends_at_the_households_hour(house
 async def test_a_bad_order_is_refused_with_its_cause_and_leaves_nothing(house):
     house.home.add("switch.restart", category="config")
     house.home.add("switch.shell", platform="command_line")
-    house.home.add("lock.shed", "locked")
+    house.home.add("lock.shed", "locked", platform="zwave_js")
     await until(lambda: "lock.shed" in house.host.providers["home"].targets)
     for order, cause in [
         ({"targets": [LOCK]}, "never unlocks a door"),

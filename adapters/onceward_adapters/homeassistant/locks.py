@@ -4,6 +4,7 @@ A lock is asked only while its name is settled and it is available, and an answe
 the name still means that lock.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
@@ -63,15 +64,15 @@ class HomeLockKind(LockKind):
         return by_action or super().may_write(plan, slot)
 
     def require_actions(self) -> None:
-        """Refuse if Home Assistant has listed its actions, and one of this kind's is missing."""
+        """Refuse if Home Assistant is too old for this kind, by its version or by its actions."""
         session = self._session()
-        missing = [name for name in self.actions if session.lacks(name)]
-        if missing:
+        is_older = (0,) < _release(session.config.version) < _release(self.first_release)
+        if is_older or any(map(session.lacks, self.actions)):
             wanted = f"{self.first_release} or later" if self.first_release else "a newer release"
             raise Refusal(
                 "PROVIDER_TOO_OLD",
-                f"Home Assistant {session.config.version} has no action {missing[0]}, which door "
-                f"codes need. Update it to {wanted}.",
+                f"Home Assistant {session.config.version} cannot manage the codes of a "
+                f"{self.title} lock. Update it to {wanted}.",
             )
 
     def require_available(self, lock: Located) -> None:
@@ -105,6 +106,10 @@ class HomeLockKind(LockKind):
         now = self._mirror.targets.get(lock.name)
         if not (now and now.id == lock.id and self._mirror.is_settled(now)):
             raise Refusal("TARGET_UNAVAILABLE", f"{lock.name} is being changed in Home Assistant.")
+
+
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"[0-9]{1,9}", version)[:2])
 
 
 def no_such_slot(slot: int) -> Refusal:

@@ -28,12 +28,15 @@ from onceward_adapters.homeassistant.rest import Rest
 from onceward_adapters.homeassistant.session import Session
 from onceward_adapters.homeassistant.settings import HomeAssistantSettings
 from onceward_adapters.homeassistant.websocket import LinkError, open_websocket
-from onceward_adapters.homeassistant.zwave_locks import UserCodeLocks
+from onceward_adapters.homeassistant.zwave_locks import UserCodeLocks, UserCredentialLocks
 from onceward_adapters.redial import Redial
 
 onceward_api = 1
 
-_LOCK_KINDS = (UserCodeLocks,)
+_LOCK_KINDS = (
+    UserCodeLocks,
+    UserCredentialLocks,
+)
 
 
 class HomeAssistant(Adapter[HomeAssistantSettings]):

@@ -1,7 +1,7 @@
 """The kinds of Z-Wave lock.
 
 Home Assistant's actions read only the driver's cache, and succeed when the lock stays silent. So a
-`read` puts its question to the lock, and believes only the lock's own answer.
+`read` puts a question to the lock itself, and gives no reading without an answer.
 """
 
 from collections.abc import Collection
@@ -9,17 +9,19 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from onceward import Located, Refusal
+from onceward import Located, Operation, Refusal
 from onceward_adapters.homeassistant.locks import HomeLockKind, no_such_slot
-from onceward_capabilities.lock_code import CLEAR_CODE, SET_CODE
+from onceward_capabilities import lock_code, lock_credential
 from onceward_capabilities.locks import Reading, compare_code
 
 T = TypeVar("T")
 
-_USER_CODE, _USER_CREDENTIAL = 99, 131
+_DOOR_LOCK, _USER_CODE, _USER_CREDENTIAL = 98, 99, 131
 _AVAILABLE, _ENABLED, _NOT_OFFERED = 0, 1, 254
 _GET_CODES = "zwave_js.get_lock_usercode"
+_GET_USERS = "zwave_js.get_users"
 _GET_CAPACITY = "zwave_js.get_credential_capabilities"
 
 
@@ -38,8 +40,30 @@ class _CommandClass(Struct):
     id: int
 
 
+class _CredentialType(Struct):
+    num_slots: int
+
+
 class _Capacity(Struct):
     max_users: int
+    max_user_name_length: int = 0
+    supported_credential_types: dict[str, _CredentialType] = {}
+
+
+class _Credential(Struct):
+    type: str
+    slot: int
+
+
+class _User(Struct):
+    user_id: int
+    user_name: str | None
+    active: bool
+    credentials: list[_Credential]
+
+
+class _Users(Struct):
+    users: list[_User]
 
 
 class _ZWaveLocks(HomeLockKind):
@@ -58,6 +82,9 @@ class _ZWaveLocks(HomeLockKind):
 
     async def _cached_slots(self, lock: Located, **only: int) -> dict[int, _CachedSlot]:
         return await self.respond(lock, _GET_CODES, dict[int, _CachedSlot], **only)
+
+    async def _capacity(self, lock: Located) -> _Capacity:
+        return await self.respond(lock, _GET_CAPACITY, _Capacity)
 
     async def _get(
         self, lock: Located, shape: type[T], command_class: int, method: str, *parameters: int
@@ -80,7 +107,7 @@ class UserCodeLocks(_ZWaveLocks):
     """Locks with numbered slots, each with a status and digits."""
 
     title = "Z-Wave User Code"
-    set_code, clear_code = SET_CODE.id, CLEAR_CODE.id
+    set_code, clear_code = lock_code.SET_CODE.id, lock_code.CLEAR_CODE.id
     shows_digits = True
     actions = (_GET_CODES,)
     first_release = "2026.3"
@@ -103,13 +130,66 @@ class UserCodeLocks(_ZWaveLocks):
         self.require_actions()
         cached = await self._cached_slots(lock)
         if not self._session().lacks(_GET_CAPACITY):
-            slots = range(1, (await self.respond(lock, _GET_CAPACITY, _Capacity)).max_users + 1)
+            slots = range(1, (await self._capacity(lock)).max_users + 1)
         # The list stops at the first slot that the driver lacks, so later ones are asked singly.
         for slot in sorted(set(slots) - cached.keys()):
             with suppress(Refusal):
                 cached |= await self._cached_slots(lock, code_slot=slot)
         self.require_available(lock)
         return {slot: _remembered(each, code) for slot, each in cached.items()}
+
+
+class UserCredentialLocks(_ZWaveLocks):
+    """Locks with users, who each have credentials. Slot N is user N, with its PIN in PIN slot N.
+
+    Home Assistant cannot ask such a lock about one user, so a reading is what the lock last
+    reported. That is safe to write on: the lock itself refuses to add a user or a PIN where it has
+    one, and only a user with the gateway's name is ever changed or deleted.
+    """
+
+    title = "Z-Wave User Credential"
+    set_code, clear_code = lock_credential.SET_CODE.id, lock_credential.CLEAR_CODE.id
+    actions = (_GET_USERS, _GET_CAPACITY)
+
+    async def recognises(self, lock: Located) -> bool:
+        is_credential = await self._command_class(lock) == _USER_CREDENTIAL
+        if is_credential:
+            self.require_actions()
+        return is_credential and (await self._capacity(lock)).max_user_name_length > 0
+
+    async def prepare(self, lock: Located, operation: Operation) -> Operation:
+        if operation.data.get("user_name") != lock_credential.USER_NAME:
+            return operation
+        name = _own_name(await self._capacity(lock))
+        return replace(operation, data={**operation.data, "user_name": name})
+
+    async def read(self, lock: Located, slot: int, code: str | None) -> Reading:
+        # Its reports are worth something only while they still get through.
+        await self._get(lock, dict[str, Any], _DOOR_LOCK, "get")
+        if seen := (await self.recall(lock, (slot,), code)).get(slot):
+            return seen
+        raise no_such_slot(slot)
+
+    async def recall(
+        self, lock: Located, slots: Collection[int], code: str | None
+    ) -> dict[int, Reading]:
+        self.require_available(lock)
+        capacity = await self._capacity(lock)
+        found: dict[int, Reading] = {}
+        for user in (await self.respond(lock, _GET_USERS, _Users)).users:
+            pins = [each.slot for each in user.credentials if each.type == "pin_code"]
+            found = dict.fromkeys(pins, "differs") | found
+            if user.user_name != _own_name(capacity):
+                found[user.user_id] = "differs"
+            else:
+                found[user.user_id] = "masked" if user.active and pins else "inactive"
+        pin_slots = capacity.supported_credential_types.get("pin_code")
+        last = min(capacity.max_users, pin_slots.num_slots if pin_slots else 0)
+        return {slot: found.get(slot, "empty") for slot in slots if slot <= last}
+
+
+def _own_name(capacity: _Capacity) -> str:
+    return lock_credential.USER_NAME[: capacity.max_user_name_length]
 
 
 def _remembered(slot: _CachedSlot, code: str | None) -> Reading:

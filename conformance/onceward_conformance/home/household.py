@@ -44,6 +44,8 @@ class Household(Entities):
         """Awaited after each effect, before its answer."""
         self._withheld: set[str] = set()
         """WebSocket commands that get no answer."""
+        self.version = "2026.12.2"
+        """The release that it claims to be, from the next connection on."""
         self._failing: set[str] = set()
         """WebSocket commands that get an error."""
         self.lock = Lock()

@@ -19,6 +19,8 @@ class Lock:
     """The slots whose code is switched off."""
     answers: bool = True
     """If not, it acknowledges a question about a slot and never answers it."""
+    questions: int = 0
+    """How often the lock itself has been asked about a slot."""
 
     def _set(self, slot: int, code: str) -> None:
         # Home Assistant reports no error for a code of the wrong length.
@@ -37,6 +39,7 @@ class Lock:
 
     def _report(self, slot: int) -> dict[str, Any] | None:
         """Its own answer about a slot, in the statuses of the command class User Code."""
+        self.questions += 1
         if not self.answers:
             return None
         status = 0 if slot not in self.codes else 2 if slot in self.disabled else 1

@@ -13,7 +13,6 @@ from onceward_conformance.home.entities import Json
 from onceward_conformance.home.household import Household
 from onceward_conformance.home.server import Cut, Socket
 
-_VERSION = {"ha_version": "2026.12.2"}
 _ADMIN_COMMANDS = ("fire_event", "script/config", "zwave_js/invoke_cc_api")
 _OPEN_EVENTS = frozenset(
     {"state_changed", "service_registered", "service_removed", "core_config_updated"}
@@ -33,7 +32,7 @@ class Client:
         self._calls: set[asyncio.Task[None]] = set()
 
     async def serve(self) -> None:
-        self._socket.send({"type": "auth_required", **_VERSION})
+        self._socket.send({"type": "auth_required", "ha_version": self._home.version})
         self._home._listeners.append(self._forward)
         try:
             async for data in self._socket.messages():
@@ -55,7 +54,7 @@ class Client:
         token = message.get("access_token")
         if token in (self._home.token, self._home.plain_token):
             self._is_admin = token == self._home.token
-            self._socket.send({"type": "auth_ok", **_VERSION})
+            self._socket.send({"type": "auth_ok", "ha_version": self._home.version})
         else:
             self._home.failed_logins += 1
             self._socket.send({"type": "auth_invalid", "message": "Invalid access token"})
@@ -114,7 +113,7 @@ class Client:
             case "get_config":
                 return {
                     "state": "NOT_RUNNING" if home.starting else "RUNNING",
-                    "version": _VERSION["ha_version"],
+                    "version": home.version,
                     "unit_system": {"temperature": "°C"},
                 }
             case "auth/current_user":
@@ -125,6 +124,8 @@ class Client:
                 return self._subscribe(number, message.get("event_type"))
             case "zwave_js/invoke_cc_api" if message.get("method_name") == "get":
                 return home.lock._report(*message["parameters"])
+            case "zwave_js/node_capabilities":
+                return {"0": [{"id": 99, "name": "User Code"}]}
             case "script/config":
                 if message.get("entity_id") not in home._scripts.keys() & home._states.keys():
                     raise ActionError("not_found", "Entity not found")

@@ -204,6 +204,12 @@ class Host(PartHost):
         return self._gateway.time_zone
 
     @property
+    def storage_fault(self) -> str | None:
+        """Why the latest write failed, as on a full disk. No job is sent while writes fail."""
+        failure = self._gateway.database.failure
+        return failure.detail if failure else None
+
+    @property
     def data_dir(self) -> Path:
         """Files kept here go into backups."""
         return self._gateway.data_dir

@@ -4,23 +4,25 @@ A look reads the lock, moves the code's state and sends at most one job. So ever
 fresh reading of its slot, and a further attempt is always a new job.
 """
 
+from contextlib import suppress
 from functools import partial
 from secrets import token_hex
+from typing import Any
 
 import msgspec
 
-from onceward import Host, Receipt, Refusal, Request, Source, Stage, Transaction
-from onceward_plugins.passes import store
+from onceward import Host, Receipt, Refusal, Request, Source, Stage, StorageError, Transaction
+from onceward_capabilities.locks import Reading
+from onceward_plugins.passes import evidence, store
 from onceward_plugins.passes.derivation import door_code
 from onceward_plugins.passes.locks import Locks
-from onceward_plugins.passes.model import CLEAR_CODE, CODE_CALLER, SET_CODE, Code, NamedTarget, Pass
+from onceward_plugins.passes.model import CODE_CALLER, Code, NamedTarget, Pass
 from onceward_plugins.passes.states import (
     HOLDING,
     LEAVING,
     LINGERING,
     MAX_SETS,
     OPEN,
-    Reading,
     State,
     after,
     next_step,
@@ -30,7 +32,15 @@ _NEVER_TOOK = (
     f"The lock did not take it in {MAX_SETS} attempts. Locks silently drop a code that they "
     "already hold, or one of the wrong length (see `code_length`)."
 )
-_LOST = "It was in the lock, but its slot now reads empty."
+_LOST = {
+    "empty": "It was in the lock, but its slot now reads empty.",
+    "inactive": "It was in the lock, but has been switched off or removed there.",
+}
+_LEFT = {"match": "this code", "masked": "a masked code", "inactive": "a user or a disabled code"}
+_MAY_ARRIVE = (
+    "A call to set it had no answer, and may still arrive. The gateway watches the slot for "
+    f"{evidence.OVERDUE_MS // 60_000} minutes after that call."
+)
 _OUT_OF_REACH = ("PROVIDER_UNAVAILABLE", "TARGET_UNAVAILABLE")
 
 
@@ -39,7 +49,8 @@ def on_final(tx: Transaction, receipt: Receipt, context: bytes) -> None:
     code = store.current(tx, msgspec.json.decode(context, type=Code))
     accepted = receipt.stage is Stage.PROVIDER_ACCEPTED
     sent = receipt.stage is not Stage.EDGE_REJECTED
-    if receipt.capability == SET_CODE:
+    if receipt.capability == code.set_code:
+        store.revise(tx, code, partial(evidence.after_set, stage=receipt.stage, now_ms=tx.now_ms))
         store.amend(tx, code, sets=code.sets + sent, trouble="" if accepted else receipt.detail)
         return
     store.amend(tx, code, clears=code.clears + sent, trouble="" if accepted else receipt.detail)
@@ -55,6 +66,7 @@ class Codes:
         self._source = source
         self._passes = passes
         self._locks = locks
+        self._reader = locks.reader
 
     def digits(self, each: Pass) -> str:
         return door_code(self._host.digest, each.id, each.code_length)
@@ -69,12 +81,14 @@ class Codes:
                 code = await self._search(each, code)
             if each.evicts(code, earliest_ms):
                 code = await self._evict(each, code, earliest_ms)
-            if code.state is State.WAITING and each.standing(self._host.clock.now_ms()) == "active":
+            if code.state is State.WAITING and each.wants_code(self._host.clock.now_ms()):
                 code = await self._claim(each, code)
             elif code.state in HOLDING | LINGERING:
-                code = await self._observe(each, code)
+                code = await self._observe(each, code, earliest_ms)
             if may_send:
                 receipt = await self._act(each, code)
+        except StorageError:
+            raise
         except Refusal as refusal:
             if code.state is not State.MISSING:  # Why it is missing matters more.
                 await write(partial(store.amend, code=code, trouble=refusal.detail))
@@ -86,11 +100,11 @@ class Codes:
         if code is None:
             return None
         each = await self._host.read(lambda tx: self._passes.get(tx, code.pass_id))
-        try:
-            seen = await self._locks.read(code.lock, slot, self.digits(each), refresh=False)
-        except Refusal:
-            return each.caller
-        return None if seen == "differs" else each.caller
+        with suppress(Refusal):
+            seen = await self._reader.recall(code.lock, (slot,), self.digits(each))
+            if seen.get(slot) == "differs":
+                return None
+        return each.caller
 
     async def clear_stray(self, lock: NamedTarget, slot: int, by: str) -> Receipt:
         """Clear a reserved slot that no pass holds. Only the owner's word leads here."""
@@ -98,7 +112,8 @@ class Codes:
             raise Refusal("SLOT_NOT_FOUND", f"Slot {slot} of {lock.name} is not reserved.")
         if slot in await self._host.read(lambda tx: store.holders(tx, lock.identity)):
             raise Refusal("SLOT_CONFLICT", f"A pass holds slot {slot}. Revoke that pass instead.")
-        return await self._source.submit(_request(lock, CLEAR_CODE, by, None, code_slot=slot))
+        clear = (await self._reader.kind(lock)).clear_code
+        return await self._source.submit(_request(lock, clear, by, None, code_slot=slot))
 
     async def _evict(self, each: Pass, code: Code, earliest_ms: int) -> Code:
         copy = None
@@ -123,25 +138,28 @@ class Codes:
 
     async def _copy(self, each: Pass, code: Code) -> int | None:
         """Another slot with this code. An owner may have typed it in for a guest at the door."""
-        seen = await self._locks.read_all(code.lock, self.digits(each))
-        if code.held_slot and seen.get(code.held_slot) == "match":
+        twins = await self._twins(each, code)
+        if code.held_slot in twins:
             raise Refusal("SLOT_CONFLICT", "The lock still reports this code in the slot.")
-        return next((slot for slot, reading in seen.items() if reading == "match"), None)
+        return next(iter(twins), None)
+
+    async def _twins(self, each: Pass, code: Code) -> list[int]:
+        reserved = self._locks.slots(code.lock.identity)
+        return await self._reader.find(code.lock, reserved, self.digits(each))
 
     async def _search(self, each: Pass, code: Code) -> Code:
-        seen = await self._locks.read_all(code.lock, self.digits(each))
-        adopted = await self._adopt(code, seen)
+        adopted = await self._adopt(code, await self._twins(each, code))
         return adopted or await self._host.write(lambda tx: store.move(tx, code, "empty"))
 
-    async def _adopt(self, code: Code, seen: dict[int, Reading]) -> Code | None:
+    async def _adopt(self, code: Code, twins: list[int]) -> Code | None:
         """If the lock holds this code already, take its slot. Refuses while that is not free."""
-        twins = [slot for slot, reading in seen.items() if reading == "match"]
         if not twins:
             return None
         for slot in await self._free(code):
             if slot in twins:
+                taken = await self._taking(code, slot, "match")
                 return await self._host.write(
-                    partial(store.move, code=code, event="match", slot=slot)
+                    partial(store.move, code=code, event="match", **taken)
                 )
         raise Refusal(
             "CODE_DUPLICATE",
@@ -152,23 +170,35 @@ class Codes:
     async def _claim(self, each: Pass, code: Code) -> Code:
         """Take the first reserved slot that the lock itself reports empty."""
         self._host.clock.require_trusted()
-        seen = await self._locks.read_all(code.lock, self.digits(each))
-        if adopted := await self._adopt(code, seen):
+        free, reasons = await self._free(code), []
+        recalled = await self._reader.recall(code.lock, free, self.digits(each))
+        twins = sorted(slot for slot, seen in recalled.items() if seen == "match")
+        if adopted := await self._adopt(code, twins):
             return adopted
-        free = await self._free(code)
         for slot in free:
-            if seen.get(slot) not in ("empty", "masked"):
-                continue
-            if await self._locks.read(code.lock, slot, None, refresh=True) == "empty":
-                return await self._host.write(partial(self._take, code=code, slot=slot))
-        reasons = [f"slot {s} {'is in use' if s in seen else 'does not exist'}" for s in free]
+            try:
+                # A lock whose cache shows another's digits is not woken to say so again.
+                is_used = recalled.get(slot) == "differs"
+                if not is_used and await self._reader.read(code.lock, slot, None) == "empty":
+                    taken = await self._taking(code, slot, "empty")
+                    return await self._host.write(partial(self._take, code=code, taken=taken))
+                reasons.append(f"slot {slot} is in use")
+            except Refusal as refusal:
+                if refusal.code != "SLOT_NOT_FOUND":
+                    raise
+                reasons.append(f"slot {slot} does not exist")
         raise Refusal(
             "NO_FREE_SLOT",
             f"No reserved slot is free: {', '.join(reasons) or 'other passes hold them all'}.",
         )
 
-    def _take(self, tx: Transaction, code: Code, slot: int) -> Code:
-        code = store.move(tx, code, "claimed", slot=slot, sets=0, clears=0)
+    async def _taking(self, code: Code, slot: int, seen: Reading) -> dict[str, Any]:
+        """What is stored of a code that takes a slot."""
+        set_code = (await self._reader.kind(code.lock)).set_code
+        return {"slot": slot, "seen": seen, "set_code": set_code, "unseen_sets": 0}
+
+    def _take(self, tx: Transaction, code: Code, taken: dict[str, Any]) -> Code:
+        code = store.move(tx, code, "claimed", sets=0, clears=0, **taken)
         self.regrant(tx, code.pass_id, by=CODE_CALLER)
         return code
 
@@ -184,22 +214,33 @@ class Codes:
         held = await self._host.read(lambda tx: store.holders(tx, code.lock.identity))
         return [slot for slot in slots if slot not in held]
 
-    async def _observe(self, each: Pass, code: Code) -> Code:
-        # Only a code with a job still due is worth waking the lock for.
-        due = next_step(code.state, code.sets, code.clears) is not None
-        seen = await self._locks.read(code.lock, code.slot or 0, self.digits(each), refresh=due)
+    async def _observe(self, each: Pass, code: Code, now_ms: int) -> Code:
+        seen = await self._reading(each, code)
+        if code.state in HOLDING:
+            change = partial(evidence.after_reading, seen=seen, now_ms=now_ms)
+            code = await self._host.write(partial(store.revise, code=code, change=change))
+            seen = code.seen
+        lets_go = seen == "differs" or (seen == "empty" and code.state in LEAVING)
+        if lets_go and code.unanswered:
+            raise Refusal("SLOT_CONFLICT", _MAY_ARRIVE)
         is_gone = code.state in LINGERING and after(code.state, seen) not in OPEN
         if is_gone and (copy := await self._copy(each, code)):
             return await self._host.write(lambda tx: store.move(tx, code, "copy", slot=copy))
         changes = {}
-        if code.state is State.SET:
-            changes["trouble"] = _LOST if seen == "empty" else ""
-        elif code.state is State.COPIED:
-            changes["trouble"] = ""
-        elif code.state in LEAVING and code.clears and seen in ("match", "masked"):
-            shown = "this code" if seen == "match" else "a masked code"
-            changes["trouble"] = f"The lock still reports {shown} in the slot."
+        if code.state in (State.SET, State.COPIED):
+            changes["trouble"] = _LOST.get(seen, "") if code.state is State.SET else ""
+        elif code.state in LEAVING and code.clears and seen in _LEFT:
+            changes["trouble"] = f"The lock still reports {_LEFT[seen]} in the slot."
         return await self._host.write(lambda tx: store.move(tx, code, seen, **changes))
+
+    async def _reading(self, each: Pass, code: Code) -> Reading:
+        """The lock is woken only if a job is due, or if a cache tells of a change."""
+        slot, digits = code.slot or 0, self.digits(each)
+        if next_step(code.state, code.sets, code.clears) is None:
+            seen = (await self._reader.recall(code.lock, (slot,), digits)).get(slot, "unknown")
+            if seen != "unknown" and after(code.state, seen) is code.state:
+                return seen
+        return await self._reader.read(code.lock, slot, digits)
 
     async def _act(self, each: Pass, code: Code) -> Receipt | None:
         step = next_step(code.state, code.sets, code.clears)
@@ -210,9 +251,9 @@ class Codes:
             await self._host.write(lambda tx: store.move(tx, code, "spent", trouble=trouble))
             return None
         context = msgspec.json.encode(Code(code.pass_id, code.lock))
-        capability, secret = CLEAR_CODE, {}
+        capability, secret = (await self._reader.kind(code.lock)).clear_code, {}
         if step == "set":
-            capability, secret = SET_CODE, {"usercode": self.digits(each)}
+            capability, secret = code.set_code, {"usercode": self.digits(each)}
         request = _request(
             code.lock, capability, each.caller, context, code_slot=code.slot, **secret
         )

@@ -11,7 +11,7 @@ from onceward import Finding, Host
 from onceward_plugins.passes.locks import Locks, title_of
 from onceward_plugins.passes.model import Pass
 from onceward_plugins.passes.states import OPEN, State
-from onceward_plugins.passes.views import CodeView, PassView, view
+from onceward_plugins.passes.views import CodeView, PassView, caveats, view
 
 
 class SlotView(Struct, frozen=True, kw_only=True):
@@ -31,9 +31,12 @@ class LockView(Struct, frozen=True, kw_only=True):
     title: str
     problem: str | None
     slots: list[SlotView] = []
+    kind: str | None = None
+    caveats: list[str] = []
+    """What a lock of its kind cannot show."""
 
 
-_SLOT_STATES = {"empty": "empty", "differs": "stray", "masked": "stray", None: "absent"}
+_SLOT_STATES = {"empty": "empty", "unknown": "unread", None: "absent"}
 
 
 def lock_views(host: Host, locks: Locks, passes: list[Pass]) -> list[LockView]:
@@ -48,11 +51,18 @@ def lock_views(host: Host, locks: Locks, passes: list[Pass]) -> list[LockView]:
                     SlotView(slot=slot, state="held", pass_id=each.id, pass_name=each.name)
                 )
             else:
-                state = _SLOT_STATES[survey[slot]] if slot in survey else "unread"
+                state = _SLOT_STATES.get(survey.get(slot, "unknown"), "stray")
                 slots.append(SlotView(slot=slot, state=state))
-        problem = locks.unread.get(lock.identity)
+        kind = locks.reader.kinds.get(lock.identity)
         found.append(
-            LockView(lock=lock.name, title=title_of(host, lock), problem=problem, slots=slots)
+            LockView(
+                lock=lock.name,
+                title=title_of(host, lock),
+                problem=locks.unread.get(lock.identity),
+                slots=slots,
+                kind=kind.title if kind else None,
+                caveats=caveats(kind),
+            )
         )
     return found
 
@@ -80,7 +90,7 @@ def about_locks(locks: list[LockView]) -> Iterator[Finding]:
 def about_passes(host: Host, locks: Locks, passes: list[Pass]) -> Iterator[Finding]:
     """Warn of codes that are not where their pass needs them."""
     for each in passes:
-        seen = view(host, each)
+        seen = view(host, locks, each)
         for lock in (code.lock for code in each.codes if seen.state == "upcoming"):
             if locks.is_withdrawn(lock):
                 detail = f"Its code cannot be set: {lock.name} no longer has reserved slots."
@@ -93,7 +103,7 @@ def about_passes(host: Host, locks: Locks, passes: list[Pass]) -> Iterator[Findi
                     code.level,
                     f"Pass for {seen.name}",
                     f"{place}: {code.summary.lower()}. {code.detail}",
-                    _advice(seen, code),
+                    _advice(host, seen, code),
                 )
     if host.clock.in_doubt and any(code.state in OPEN for each in passes for code in each.codes):
         yield Finding(
@@ -104,9 +114,11 @@ def about_passes(host: Host, locks: Locks, passes: list[Pass]) -> Iterator[Findi
         )
 
 
-def _advice(each: PassView, code: CodeView) -> str:
+def _advice(host: Host, each: PassView, code: CodeView) -> str:
     if code.state is State.COPIED:
-        return "Remove it at the lock, or in Z-Wave JS."
+        return "Remove it at the lock, or in the app that manages the lock."
+    if host.storage_fault and each.state != "suspended":
+        return "Free some space or repair the disk. Until then, change the code at the lock itself."
     if each.state == "suspended":
         return "Revoke the pass to clear its code, or keep it with `onceward confirm`."
     if code.can_retry and code.may_still_work:

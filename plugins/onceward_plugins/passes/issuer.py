@@ -5,6 +5,7 @@ A change to a pass, to its grants and to the audit is one commit.
 
 from contextlib import suppress
 
+import anyio
 import msgspec
 from msgspec.structs import replace
 
@@ -15,10 +16,12 @@ from onceward_plugins.passes.derivation import door_code, is_obvious, new_id
 from onceward_plugins.passes.locks import Locks
 from onceward_plugins.passes.model import Code, NamedTarget, Pass, most_at_once
 from onceward_plugins.passes.scheduler import CodeScheduler
-from onceward_plugins.passes.states import MAX_CLEARS, OPEN
+from onceward_plugins.passes.states import OPEN
 from onceward_plugins.passes.switches import named_switch
 
 MAX_UNFINISHED = 200
+_CLEAR_WAIT_S = 6
+_SOON_MS = 10 * 60_000
 
 
 class Issuer:
@@ -144,6 +147,8 @@ class Issuer:
                 return lock
         if fault := self._locks.unfit.get(name):
             raise Refusal("TARGET_UNAVAILABLE", f"{name} cannot take a code now. {fault}")
+        if refusal := await self._locks.recognise(name):
+            raise Refusal("INVALID_PASS", refusal.detail)
         raise Refusal(
             "INVALID_PASS", f"{name} has no reserved slots. Add it to [[plugins.passes.locks]]."
         )
@@ -161,8 +166,15 @@ class Issuer:
             )
         ends_at_ms = orders.checked_time("end", order.ends_at, host.time_zone)
         orders.check_window(starts_at_ms, ends_at_ms, now_ms)
+        for written in order.targets:  # Such a lock would only be refused again as a door code.
+            found = host.find_target(written)
+            is_lock = found and found.target.traits.kind == "lock"
+            if is_lock and (refusal := await self._locks.recognise(written)):
+                raise Refusal("INVALID_PASS", f"A pass never unlocks a door. {refusal.detail}")
         targets = tuple(dict.fromkeys(named_switch(host, written) for written in order.targets))
         locks = list(dict.fromkeys([await self.reserved_lock(written) for written in order.locks]))
+        if starts_at_ms < now_ms + _SOON_MS:
+            await self._let_clears_finish(locks)
         for lock in locks:
             if host.find_target(lock.identity):
                 await self._locks.survey(lock, refresh=bool(self._locks.unusable(lock)))
@@ -177,6 +189,18 @@ class Issuer:
             ends_at_ms=ends_at_ms,
         )
 
+    async def _let_clears_finish(self, locks: list[NamedTarget]) -> None:
+        """A pass that was revoked a moment ago is about to free its slot, or to show why not."""
+        identities = {lock.identity for lock in locks}
+        with anyio.move_on_after(_CLEAR_WAIT_S):
+            while any(
+                code.held_slot and code.lock.identity in identities and not code.trouble
+                for each in await self._host.read(self._passes.with_open_codes)
+                if each.is_over(self._host.clock.now_ms())
+                for code in each.codes
+            ):
+                await anyio.sleep(0.05)
+
     async def _fresh_id(self, locks: list[NamedTarget], code_length: int) -> str:
         """An id whose code is not obvious, and that no other pass or slot is known to have."""
         others = await self._host.read(self._passes.with_open_codes)
@@ -187,7 +211,7 @@ class Issuer:
             clash = is_obvious(digits) or digits in taken
             for lock in locks:
                 with suppress(Refusal):  # It is checked again before the code is set.
-                    clash = clash or "match" in (await self._locks.read_all(lock, digits)).values()
+                    clash = clash or bool(await self._locks.reader.find(lock, (), digits))
             if not clash:
                 return pass_id
 
@@ -203,8 +227,9 @@ class Issuer:
 
     def _check_slots(self, wanted: Pass, others: list[Pass], now_ms: int) -> None:
         """Refuse now what would otherwise leave a guest at the door."""
+        is_soon = wanted.starts_at_ms < now_ms + _SOON_MS
         for lock in (code.lock for code in wanted.codes):
-            windows, blocked = [], {}
+            reserved, windows, blocked = self._locks.slots(lock.identity), [], {}
             for slot, seen in self._locks.unusable(lock).items():
                 blocked[slot] = "holds another code" if seen else "does not exist on this lock"
             for each in others:
@@ -213,10 +238,10 @@ class Issuer:
                         continue
                     if not each.is_over(now_ms):
                         windows.append((each.starts_at_ms, each.ends_at_ms))
-                    elif code.held_slot and code.clears >= MAX_CLEARS:
-                        blocked[code.held_slot] = "holds a code that could not be cleared"
+                    elif code.held_slot in reserved and (is_soon or code.trouble):
+                        blocked[code.held_slot] = "holds a code that could not be cleared yet"
             busiest = most_at_once(windows, wanted.starts_at_ms, wanted.ends_at_ms)
-            if busiest + len(blocked) >= len(self._locks.slots(lock.identity)):
+            if busiest + len(blocked) >= len(reserved):
                 reasons = [f"slot {slot} {why}" for slot, why in sorted(blocked.items())]
                 reasons += [f"other passes need {busiest}"] * bool(busiest)
                 raise Refusal(

@@ -1,22 +1,22 @@
 """The configured locks: their reserved slots, and what was last seen in them.
 
-No reading ever returns a code. It says only how a slot compares with one.
+Only the gateway writes to a reserved slot, and its standing grant clears no other.
 """
 
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
-from onceward import Grant, GrantSet, Host, Located, Plan, Provider, Refusal, Transaction
+from onceward import Grant, GrantSet, Host, Located, Plan, Refusal, Transaction
+from onceward_capabilities.locks import LockKind, Reading
 from onceward_plugins.passes import store
-from onceward_plugins.passes.model import CLEAR_CODE, CODE_CALLER, NamedTarget
+from onceward_plugins.passes.model import CODE_CALLER, NamedTarget
+from onceward_plugins.passes.reading import LockReader
 from onceward_plugins.passes.settings import PassSettings
-from onceward_plugins.passes.states import Reading
 
 _STANDING = "passes:"
-_ZWAVE_LOCK = ("lock", "zwave_js")
-_WRITES = ("zwave_js.set_lock_usercode", "zwave_js.clear_lock_usercode")
+_SLOTS = f"{_STANDING}slots"
+_LASTING = ("LOCK_UNSUPPORTED", "PROVIDER_TOO_OLD")
 
 
 def title_of(host: Host, named: NamedTarget) -> str:
@@ -25,11 +25,12 @@ def title_of(host: Host, named: NamedTarget) -> str:
 
 
 class Locks:
-    """Reads the reserved slots, holds the grant to clear them, and keeps other callers out."""
+    """Surveys the reserved slots, holds the grant to clear them, and keeps other callers out."""
 
     def __init__(self, host: Host, settings: Callable[[], PassSettings]) -> None:
         self._host = host
         self._settings = settings
+        self.reader = LockReader(host)
         self.reserved: dict[NamedTarget, tuple[int, ...]] = {}
         """The slots of each configured lock that resolves, as of the latest `resolve`."""
         self.surveys: dict[str, dict[int, Reading | None]] = {}
@@ -43,16 +44,18 @@ class Locks:
 
     def keep_others_out(self, plan: Plan) -> None:
         """A policy. Another's code would lock a guest out, and might be cleared as the guest's."""
-        if plan.caller == CODE_CALLER or plan.operation.name not in _WRITES:
+        if plan.caller == CODE_CALLER or plan.target.traits.kind != "lock":
             return
-        slot = plan.operation.data.get("code_slot")
         lock = Located(self._host.providers[plan.adapter], plan.target)
-        if any(slot in self._guarded.get(each, ()) for each in (lock.name, lock.identity)):
-            raise Refusal(
-                "SLOT_CONFLICT",
-                f"Slot {slot} of {lock.name} is reserved for guest passes. Use another, or take "
-                "it out of [[plugins.passes.locks]].",
-            )
+        guarded = {s for each in (lock.name, lock.identity) for s in self._guarded.get(each, ())}
+        kinds = self._host.contributions(LockKind)
+        for slot in sorted(guarded):
+            if any(kind.may_write(plan, slot) for kind in kinds):
+                raise Refusal(
+                    "SLOT_CONFLICT",
+                    f"Slot {slot} of {lock.name} is reserved for guest passes. Use another, or "
+                    "take it out of [[plugins.passes.locks]].",
+                )
 
     def declare(self, tx: Transaction) -> None:
         """The standing grant. It has no window, so it outlasts a doubted clock and a restore.
@@ -68,17 +71,19 @@ class Locks:
             replaced = found and found.identity != code.lock.identity
             if replaced or slot not in slots.get(code.lock.name, ()):
                 slots[code.lock.identity].add(slot)
+        clearing = self._clearing(tx, list(slots))
         grants = tuple(
             Grant(
                 who=CODE_CALLER,
-                capability=CLEAR_CODE,
+                capability=clearing[lock],
                 targets=(lock,),
                 arguments={"code_slot": tuple(sorted(listed))},
             )
             for lock, listed in sorted(slots.items())
+            if lock in clearing
         )
         standing = GrantSet(
-            id=f"{_STANDING}slots",
+            id=_SLOTS,
             grants=grants,
             note="Clears guests' codes from reserved slots.",
             protective=True,
@@ -89,12 +94,16 @@ class Locks:
         self._guarded = slots
 
     async def resolve(self) -> None:
-        """Find the device that each configured name is pinned to."""
+        """Find the device that each configured name is pinned to, and its kind."""
         locks = self._settings().locks
+        faults = {lock.target: await self.recognise(lock.target) for lock in locks}
+        for code in await self._host.read(store.open_codes):
+            with suppress(Refusal):
+                await self.reader.kind(code.lock)
 
         def work(tx: Transaction) -> list[NamedTarget | str]:
             self.declare(tx)
-            return [self._pinned(tx, lock.target) for lock in locks]
+            return [self._pinned(tx, lock.target, faults[lock.target]) for lock in locks]
 
         found = await self._host.write(work)
         self.reserved = {
@@ -108,6 +117,21 @@ class Locks:
             if isinstance(fault, str)
         }
 
+    async def recognise(self, name: str) -> Refusal | None:
+        """Find the kind of the lock that a name means now. Returns why that failed, if it did."""
+        found = self._host.find_target(name)
+        if found is None:
+            return Refusal(
+                "TARGET_NOT_FOUND",
+                f"There is no target {name}, or its adapter is not connected. "
+                "`onceward targets` lists them.",
+            )
+        try:
+            await self.reader.kind(NamedTarget(name, found.identity))
+        except Refusal as refusal:
+            return refusal
+        return None
+
     def slots(self, identity: str) -> tuple[int, ...]:
         return next((s for lock, s in self.reserved.items() if lock.identity == identity), ())
 
@@ -120,55 +144,53 @@ class Locks:
     def unusable(self, lock: NamedTarget) -> dict[int, Reading | None]:
         """The reserved slots that were last seen missing, or with a code of no pass."""
         survey = self.surveys.get(lock.identity, {})
-        slots = self.slots(lock.identity)
-        return {slot: seen for slot, seen in survey.items() if seen != "empty" and slot in slots}
-
-    async def read(
-        self, lock: NamedTarget, slot: int, code: str | None, *, refresh: bool
-    ) -> Reading:
-        """With `refresh` the lock itself is asked, which costs its battery a little."""
-        provider, query = self._address(lock)
-        answer: Any = Reading
-        seen: Reading = await provider.read(
-            "lock_code", answer, lock=query, slot=slot, code=code, refresh=refresh
-        )
-        return seen
-
-    async def read_all(self, lock: NamedTarget, code: str | None = None) -> dict[int, Reading]:
-        provider, query = self._address(lock)
-        seen = await provider.read("lock_codes", dict[Any, Reading], lock=query, code=code)
-        return {int(slot): reading for slot, reading in seen.items()}
+        slots = [slot for slot in self.slots(lock.identity) if slot in survey]
+        return {slot: survey[slot] for slot in slots if survey[slot] not in ("empty", "unknown")}
 
     async def survey(self, lock: NamedTarget, *, refresh: bool) -> None:
         """Read the reserved slots. A lock may not have reported a slot until it is asked."""
         held = await self._host.read(lambda tx: store.holders(tx, lock.identity))
+        free = [slot for slot in self.slots(lock.identity) if slot not in held]
         try:
-            seen = await self.read_all(lock)
+            seen = await self.reader.recall(lock, free)
         except Refusal as refusal:
             self.unread[lock.identity] = refusal.detail
             return
-        survey = {slot: seen.get(slot) for slot in self.slots(lock.identity) if slot not in held}
+        survey = {slot: seen.get(slot) for slot in free}
         for slot, reading in survey.items():
-            if refresh and reading in ("masked", "differs"):
-                with suppress(Refusal):
-                    survey[slot] = await self.read(lock, slot, None, refresh=True)
+            if refresh and reading != "empty":
+                try:
+                    survey[slot] = await self.reader.read(lock, slot, None)
+                except Refusal as refusal:
+                    survey[slot] = None if refusal.code == "SLOT_NOT_FOUND" else reading
         # A pass may have taken a slot meanwhile, and its code is no stranger's.
         held = await self._host.read(lambda tx: store.holders(tx, lock.identity))
         self.surveys[lock.identity] = {s: seen for s, seen in survey.items() if s not in held}
         self.unread.pop(lock.identity, None)
 
-    def _pinned(self, tx: Transaction, name: str) -> NamedTarget | str:
+    def _clearing(self, tx: Transaction, locks: list[str]) -> dict[str, str]:
+        """The capability that clears each lock: that of its kind, or the one granted before."""
+        stored = self._host.grants.get(tx, _SLOTS)
+        before = {}
+        for grant in stored.grants if stored else ():
+            if stored and grant.capability in self._host.capabilities:
+                (name,) = grant.targets
+                before[name] = before[stored.devices.get(name, name)] = grant.capability
+        found = {}
+        for name in locks:
+            lock = self._host.find_target(name)
+            kind = self.reader.kinds.get(lock.identity if lock else name)
+            if capability := kind.clear_code if kind else before.get(name):
+                found[name] = capability
+        return found
+
+    def _pinned(self, tx: Transaction, name: str, fault: Refusal | None) -> NamedTarget | str:
+        """A lock that is only out of reach stays reserved, if its kind was ever known."""
+        capability, found = self._clearing(tx, [name]).get(name), self._host.find_target(name)
+        if not (capability and found) or (fault and fault.code in _LASTING):
+            return fault.detail if fault else f"{name} has just changed."
         try:
-            self._host.grants.check(tx, CODE_CALLER, CLEAR_CODE, name)
+            self._host.grants.check(tx, CODE_CALLER, capability, name)
         except Refusal as refusal:
             return refusal.detail
-        found = self._host.find_target(name)
-        if not found or (found.target.traits.kind, found.target.traits.origin) != _ZWAVE_LOCK:
-            return "It is not a Z-Wave JS lock, and only those take codes."
         return NamedTarget(name, found.identity)
-
-    def _address(self, lock: NamedTarget) -> tuple[Provider, str]:
-        adapter, _, query = lock.identity.partition("/")
-        if adapter not in self._host.providers:
-            raise Refusal("TARGET_NOT_FOUND", f"The adapter {adapter} is no longer configured.")
-        return self._host.providers[adapter], query

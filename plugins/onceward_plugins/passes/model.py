@@ -9,11 +9,10 @@ from typing import Literal
 from msgspec import Struct
 
 from onceward import Grant, GrantSet, Rate
+from onceward_capabilities.locks import Reading
 from onceward_plugins.passes.states import HOLDING, LEAVING, LINGERING, MAX_CLEARS, MOVES, State
 
 POWER = "device.power.set.v1"
-SET_CODE = "zwave_js.set_lock_usercode.v1"
-CLEAR_CODE = "zwave_js.clear_lock_usercode.v1"
 CODE_CALLER = "pass:codes"
 PRESSES = Rate(uses=60, per_s=60)
 
@@ -38,6 +37,16 @@ class Code(Struct, frozen=True):
     clears: int = 0
     trouble: str = ""
     """What last stood in its way."""
+    set_code: str = ""
+    """The capability that sets it, known from when it takes a slot."""
+    seen: Reading = "unknown"
+    """The latest reading of its slot."""
+    unseen_sets: int = 0
+    """Sets that may have reached the lock, and that no reading has yet accounted for."""
+    overdue_at_ms: int = 0
+    """When the last of those is taken for lost."""
+    unanswered: bool = False
+    """Whether any of those ended `unknown`, so that it may still be on its way."""
 
     @property
     def held_slot(self) -> int | None:
@@ -71,9 +80,18 @@ class Pass(Struct, frozen=True, kw_only=True):
             return "suspended"
         return "upcoming" if now_ms < self.starts_at_ms else "active"
 
+    def wants_code(self, now_ms: int) -> bool | None:
+        """Whether its code belongs in the lock at this time. Nothing else decides that.
+
+        None leaves the lock as it is: a suspended pass neither sets its code nor clears it.
+        """
+        if self.is_over(now_ms) or now_ms < self.starts_at_ms:
+            return False
+        return None if self.suspended else True
+
     def evicts(self, code: Code, now_ms: int) -> bool:
-        """Whether this code must go. One is early if it was set by a clock that ran ahead."""
-        return self.is_over(now_ms) or (code.state in HOLDING and now_ms < self.starts_at_ms)
+        """Whether this code must go: for good, or because it holds a slot when it is not wanted."""
+        return self.is_over(now_ms) or (code.state in HOLDING and self.wants_code(now_ms) is False)
 
     def may_still_work(self, code: Code, now_ms: int) -> bool:
         """Whether this code should be gone, and has not been seen to go."""
@@ -92,7 +110,7 @@ class Pass(Struct, frozen=True, kw_only=True):
         setting = [
             Grant(
                 who=CODE_CALLER,
-                capability=SET_CODE,
+                capability=code.set_code,
                 targets=(code.lock.identity,),
                 arguments={"code_slot": (code.held_slot,), "usercode": (digits,)},
                 spends=False,

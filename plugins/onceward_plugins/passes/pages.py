@@ -93,7 +93,7 @@ class Pages:
     async def one(self, call: Call, pass_id: PassId) -> Page:
         parts = self._parts
         each = await parts.get(pass_id)
-        seen, code = view(self._host, each), None
+        seen, code = view(self._host, self._parts.locks, each), None
         is_admin = call.role == "admin"  # A viewer's credential can speak for the same caller.
         if is_admin and call.request.method == "GET" and (call.caller, pass_id) in self._unshown:
             self._unshown.remove((call.caller, pass_id))

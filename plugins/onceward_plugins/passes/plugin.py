@@ -45,9 +45,12 @@ class PassService(Service[PassSettings]):
         host.add_policy(parts.locks.keep_others_out)
         host.contribute(PassWording(host))
         host.contribute(SlotHolders(parts.codes.holder))
-        look_again = parts.scheduler.look_again
         for provider in host.providers.values():
-            provider.watch(status=look_again, topology=look_again, observation=self._observed)
+            provider.watch(
+                status=self._reconnected,
+                topology=parts.scheduler.look_again,
+                observation=self._observed,
+            )
         self._offline: set[str | None] = set()
 
     @classmethod
@@ -68,6 +71,7 @@ class PassService(Service[PassSettings]):
         await self._parts.scheduler.run()
 
     async def reloaded(self) -> None:
+        self._parts.locks.reader.recognise_again()
         await self._parts.locks.resolve()
         self._parts.scheduler.look_again()
 
@@ -95,14 +99,14 @@ class PassService(Service[PassSettings]):
     def gauges(self) -> Mapping[str, float]:
         return self._parts.scheduler.figures
 
+    def _reconnected(self) -> None:
+        self._parts.locks.reader.recognise_again()
+        self._parts.scheduler.look_again()
+
     def _observed(self, target: Target, seen: Observation) -> None:
-        """A lock that is back may have a code to clear."""
-        if target.traits.kind != "lock":
-            return
-        if not seen.available:
-            self._offline.add(target.id)
-        elif target.id in self._offline:
-            self._offline.discard(target.id)
+        """A lock that is back may have a code to clear, and one that has left cannot be read."""
+        if target.traits.kind == "lock" and seen.available == (target.id in self._offline):
+            self._offline ^= {target.id}
             self._parts.scheduler.look_again()
 
 

@@ -66,19 +66,19 @@ class Routes:
     async def list_passes(self) -> PassList:
         """List the passes, newest first, and the reserved slots."""
         passes = await self._host.read(self._parts.passes.all)
-        views = [view(self._host, each) for each in passes]
+        views = [view(self._host, self._parts.locks, each) for each in passes]
         return PassList(views, await self._parts.lock_views())
 
     async def get_pass(self, pass_id: PassId) -> PassView:
         """Show a pass, and what is known of its code."""
-        return view(self._host, await self._parts.get(pass_id))
+        return view(self._host, self._parts.locks, await self._parts.get(pass_id))
 
     async def create_pass(self, call: Call, body: Order) -> Reply[IssuedPass]:
         """Create a pass. The door code is shown only here."""
         parts = self._parts
         each, is_new = await parts.issuer.create(body, parts.settings().code_length, call.caller)
         issued = IssuedPass(
-            **asdict(view(self._host, each)),
+            **asdict(view(self._host, self._parts.locks, each)),
             link=parts.link(each),
             code=parts.codes.digits(each) if is_new and each.codes else None,
             warning=parts.link_warning,
@@ -87,19 +87,31 @@ class Routes:
 
     async def extend_pass(self, call: Call, pass_id: PassId, body: Extension) -> PassView:
         """Move the end of a pass that is not over."""
-        return view(self._host, await self._parts.issuer.extend(pass_id, body.ends_at, call.caller))
+        return view(
+            self._host,
+            self._parts.locks,
+            await self._parts.issuer.extend(pass_id, body.ends_at, call.caller),
+        )
 
     async def revoke_pass(self, call: Call, pass_id: PassId) -> PassView:
         """End a pass for good, and start to clear its code."""
-        return view(self._host, await self._parts.issuer.revoke(pass_id, call.caller))
+        return view(
+            self._host, self._parts.locks, await self._parts.issuer.revoke(pass_id, call.caller)
+        )
 
     async def retry_code(self, call: Call, pass_id: PassId) -> PassView:
         """Allow a new round of attempts to set or clear a code that was given up on."""
-        return view(self._host, await self._parts.issuer.retry(pass_id, call.caller))
+        return view(
+            self._host, self._parts.locks, await self._parts.issuer.retry(pass_id, call.caller)
+        )
 
     async def dismiss_code(self, call: Call, pass_id: PassId, body: Dismissal) -> PassView:
         """Declare a code gone although its lock never said so."""
-        return view(self._host, await self._parts.issuer.dismiss(pass_id, body.lock, call.caller))
+        return view(
+            self._host,
+            self._parts.locks,
+            await self._parts.issuer.dismiss(pass_id, body.lock, call.caller),
+        )
 
     async def erase_pass(self, call: Call, pass_id: PassId) -> None:
         """Erase a finished pass, with the guest's name."""

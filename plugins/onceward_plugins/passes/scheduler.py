@@ -77,6 +77,7 @@ class CodeScheduler:
         self._busy: set[str] = set()
         self._wake = anyio.Event()
         self._unresolved = True
+        self._resolving = Pace()
         self._doubted_at: float | None = None
         self.figures = _figures([], [], 0)
 
@@ -129,13 +130,10 @@ class CodeScheduler:
         # Before any write: on a full disk no code is cleared, and the gauge must say so.
         locks = lock_views(self._host, self._locks, passes)
         self.figures = _figures(passes, locks, self.earliest_ms())
-        if self._unresolved:
-            self._unresolved = False
-            try:
-                await self._locks.resolve()
-            except StorageError:
-                self._unresolved = True
-                raise
+        if self._unresolved or (
+            self._locks.unfit and anyio.current_time() >= self._resolving.look_at
+        ):
+            await self._resolve()
         now, now_ms = anyio.current_time(), self.earliest_ms()
         work: Work = {
             lock.identity: []
@@ -145,25 +143,36 @@ class CodeScheduler:
         paces = {}
         # Passes that are over come first, since they free the slots that the others need.
         for each in sorted(passes, key=lambda p: (not p.is_over(now_ms), p.starts_at_ms)):
+            phase = is_over, is_wanted = each.is_over(now_ms), each.wants_code(now_ms)
             for code in each.codes:
-                key, phase = (each.id, code.lock.identity), each.standing(now_ms)
+                key = each.id, code.lock.identity
                 pace = self._paces.get(key)
                 paces[key] = pace = pace if pace and pace.phase == phase else Pace(phase)
-                idle = code.state is State.WAITING and phase in ("upcoming", "suspended")
+                idle = code.state is State.WAITING and not (is_wanted or is_over)
                 if code.state in OPEN and now >= pace.look_at and not idle:
                     work.setdefault(code.lock.identity, []).append((each, code))
         self._paces = paces
         free = {lock: codes for lock, codes in work.items() if lock not in busy}
         return free, bool(passes or self._settings().locks)
 
+    async def _resolve(self) -> None:
+        retry_s, self._unresolved = self._settings().retry_s, False
+        self._resolving.rest(retry_s * _FIRST_LOOK, retry_s * _RESTING_LOOK)
+        try:
+            await self._locks.resolve()
+        except StorageError:
+            self._unresolved = True
+            raise
+
     async def _tend(self, identity: str, codes: list[tuple[Pass, Code]]) -> None:
         try:
-            with suppress(StorageError):
-                for each, code in codes:
-                    await self._look(each, code)
-                for lock in self._locks.reserved:
-                    if lock.identity == identity:
-                        await self._survey(lock)
+            for each, code in codes:
+                await self._look(each, code)
+            for lock in self._locks.reserved:
+                if lock.identity == identity:
+                    await self._survey(lock)
+        except StorageError:
+            pass  # Nothing is sent unrecorded. The pages and findings name the disk.
         finally:
             self._busy.discard(identity)
 

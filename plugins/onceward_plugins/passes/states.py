@@ -7,10 +7,11 @@ A read-back can lag, so `empty` counts only once the code was seen there or a cl
 from enum import StrEnum
 from typing import Literal
 
+from onceward_capabilities.locks import Reading
+
 MAX_SETS = 3
 MAX_CLEARS = 5
 
-Reading = Literal["match", "masked", "differs", "empty"]
 Event = (
     Reading | Literal["claimed", "spent", "over", "cleared", "copy", "restored", "retry", "dismiss"]
 )
@@ -26,7 +27,7 @@ class State(StrEnum):
     SETTING = "setting"
     SET = "set"
     MISSING = "missing"
-    """The lock never took it, or has lost it."""
+    """The lock never took it, has lost it, or has it switched off."""
     ENDING = "ending"
     """Its pass is over, and an empty slot proves nothing yet."""
     CLEARING = "clearing"
@@ -55,10 +56,16 @@ MOVES: dict[State, dict[Event, State]] = {
     },
     State.UNSURE: {"match": State.SET, "empty": State.WAITING, "dismiss": State.DISMISSED},
     State.SETTING: {**_seen(State.SET), "spent": State.MISSING, "over": State.ENDING},
-    State.SET: {**_seen(State.SET), "empty": State.MISSING, "over": State.ENDING},
+    State.SET: {
+        **_seen(State.SET),
+        "empty": State.MISSING,
+        "inactive": State.MISSING,
+        "over": State.ENDING,
+    },
     State.MISSING: {**_seen(State.SET), "retry": State.SETTING, "over": State.ENDING},
     State.ENDING: {
         **_seen(State.CLEARING),
+        "inactive": State.CLEARING,
         "cleared": State.CLEARING,
         "copy": State.COPIED,
         "retry": State.ENDING,
@@ -66,6 +73,7 @@ MOVES: dict[State, dict[Event, State]] = {
     },
     State.CLEARING: {
         **_seen(State.CLEARING),
+        "inactive": State.CLEARING,
         "empty": State.REMOVED,
         "copy": State.COPIED,
         "retry": State.CLEARING,

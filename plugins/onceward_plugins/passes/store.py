@@ -3,6 +3,7 @@
 They hold no link and no code, and the audit holds no name.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -38,9 +39,22 @@ MIGRATIONS = (
     CREATE UNIQUE INDEX passes_one_holder ON passes_codes (lock, slot)
         WHERE state IN ('setting', 'set', 'missing', 'ending', 'clearing');
     """,
+    # Every code stored until now was set by the one capability that there was.
+    """
+    ALTER TABLE passes_codes ADD COLUMN set_code TEXT NOT NULL DEFAULT '';
+    ALTER TABLE passes_codes ADD COLUMN seen TEXT NOT NULL DEFAULT 'unknown';
+    ALTER TABLE passes_codes ADD COLUMN unseen_sets INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE passes_codes ADD COLUMN overdue_at_ms INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE passes_codes ADD COLUMN unanswered INTEGER NOT NULL DEFAULT 0;
+    UPDATE passes_codes SET set_code = 'zwave_js.set_lock_usercode.v1', unseen_sets = sets * (
+        state IN ('setting', 'ending')
+    ) WHERE slot IS NOT NULL;
+    """,
 )
 
-_CODES = "SELECT pass_id, lock_name, lock, state, slot, sets, clears, trouble FROM passes_codes"
+_CHANGING = [name for name in Code.__struct_fields__ if name not in ("pass_id", "lock")]
+_CODES = f"SELECT pass_id, lock_name, lock, {', '.join(_CHANGING)} FROM passes_codes"
+_UPDATE = f"UPDATE passes_codes SET {' = ?, '.join(_CHANGING)} = ? WHERE pass_id = ? AND lock = ?"
 _IS_OPEN = f"state IN ({', '.join(repr(state.value) for state in sorted(OPEN))})"
 _AUDITED = {State.SET, State.MISSING, State.COPIED, State.REMOVED, State.REPLACED, State.DISMISSED}
 
@@ -141,20 +155,16 @@ def current(tx: Transaction, code: Code) -> Code:
 
 def amend(tx: Transaction, code: Code, **changes: Any) -> Code:
     """Change the stored code. If nothing differs, nothing is written."""
+    return revise(tx, code, lambda before: replace(before, **changes))
+
+
+def revise(tx: Transaction, code: Code, change: Callable[[Code], Code]) -> Code:
+    """Like `amend`, for a change that depends on the code as it is stored now."""
     before = current(tx, code)
-    after = replace(before, **changes)
+    after = change(before)
     if after != before:
-        tx.execute(
-            "UPDATE passes_codes SET state = ?, slot = ?, sets = ?, clears = ?, trouble = ?"
-            " WHERE pass_id = ? AND lock = ?",
-            after.state,
-            after.slot,
-            after.sets,
-            after.clears,
-            after.trouble,
-            code.pass_id,
-            code.lock.identity,
-        )
+        values = [getattr(after, name) for name in _CHANGING]
+        tx.execute(_UPDATE, *values, code.pass_id, code.lock.identity)
     return after
 
 
@@ -179,4 +189,5 @@ def move(tx: Transaction, code: Code, event: Event, by: str | None = None, **cha
 
 
 def _code(pass_id: str, lock_name: str, lock: str, state: str, *rest: Any) -> Code:
-    return Code(pass_id, NamedTarget(lock_name, lock), State(state), *rest)
+    code = Code(pass_id, NamedTarget(lock_name, lock), State(state), *rest)
+    return replace(code, unanswered=bool(code.unanswered))

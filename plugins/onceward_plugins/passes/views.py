@@ -6,15 +6,24 @@ Until the lock is seen without a code that should be gone, they say "code may st
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from onceward import Host
-from onceward_plugins.passes.locks import title_of
+from onceward_capabilities.locks import LockKind
+from onceward_plugins.passes.locks import Locks, title_of
 from onceward_plugins.passes.model import Code, Pass, Standing
 from onceward_plugins.passes.states import MAX_CLEARS, State
 
 Level = Literal["ok", "warning", "error"]
 
 MAY_STILL_WORK = "Code may still work"
+
+_OCCUPIED = "The lock reports a code in its slot, which was empty before."
+_ONLY_OCCUPANCY = (
+    "This lock shows only whether a slot is in use. If someone changes the code there, the "
+    "gateway may not notice, and clears the slot all the same."
+)
+_NO_SLOT_NAMED = "Its keypad does not say whose code was used, so the timeline cannot either."
 
 _WORDS: dict[State, tuple[str, str]] = {
     State.WAITING: ("Code not set yet", "It goes into the lock when the pass starts."),
@@ -50,6 +59,8 @@ class CodeView(Struct, frozen=True, kw_only=True):
     detail: str
     can_retry: bool
     can_dismiss: bool
+    caveats: list[str]
+    """What this lock cannot show."""
 
 
 class PassView(Struct, frozen=True, kw_only=True):
@@ -74,7 +85,13 @@ class PassView(Struct, frozen=True, kw_only=True):
         return any(code.may_still_work for code in self.codes)
 
 
-def view(host: Host, each: Pass) -> PassView:
+def caveats(kind: LockKind | None, *, masks: bool = False) -> list[str]:
+    """What a lock of this kind cannot show. One of any kind may mask its digits."""
+    hides_digits = masks or bool(kind and not kind.shows_digits)
+    return [_ONLY_OCCUPANCY] * hides_digits + [_NO_SLOT_NAMED] * bool(kind and not kind.names_slot)
+
+
+def view(host: Host, locks: Locks, each: Pass) -> PassView:
     now_ms = host.clock.now_ms()
     return PassView(
         id=each.id,
@@ -85,16 +102,21 @@ def view(host: Host, each: Pass) -> PassView:
         ends_at_ms=each.ends_at_ms,
         revoked_at_ms=each.revoked_at_ms,
         targets=[TargetView(target.name, title_of(host, target)) for target in each.targets],
-        codes=[_code_view(each, code, title_of(host, code.lock), now_ms) for code in each.codes],
+        codes=[_code_view(host, locks, each, code, now_ms) for code in each.codes],
     )
 
 
-def _code_view(each: Pass, code: Code, title: str, now_ms: int) -> CodeView:
+def _code_view(host: Host, locks: Locks, each: Pass, code: Code, now_ms: int) -> CodeView:
     lingers = each.may_still_work(code, now_ms)
+    # Neither can wait for the next look: that may be far off, and a full disk records none.
+    if lingers and host.storage_fault:
+        code = replace(code, trouble=f"No clear can be sent. {host.storage_fault}")
+    elif code.state is State.SET:
+        code = replace(code, trouble=locks.reader.why_unreachable(code.lock) or code.trouble)
     level, summary, detail = _lingering(code) if lingers else _current(each, code, now_ms)
     return CodeView(
         lock=code.lock.name,
-        title=title,
+        title=title_of(host, code.lock),
         slot=None if code.state in (State.WAITING, State.UNSURE) else code.slot,
         state=code.state,
         may_still_work=lingers,
@@ -105,6 +127,7 @@ def _code_view(each: Pass, code: Code, title: str, now_ms: int) -> CodeView:
         detail=detail.strip(),
         can_retry=each.can_retry(code, now_ms),
         can_dismiss=lingers,
+        caveats=caveats(locks.reader.kinds.get(code.lock.identity), masks=code.seen == "masked"),
     )
 
 
@@ -127,6 +150,8 @@ def _current(each: Pass, code: Code, now_ms: int) -> tuple[Level, str, str]:
         return "warning", MAY_STILL_WORK, "A suspension stops the link, but not the keypad."
     if state is State.SET and code.trouble:
         return "ok", summary, f"That is the last that was seen. {code.trouble}"
+    if state is State.SET and code.seen == "masked":
+        return "ok", summary, _OCCUPIED
     if state in (State.REMOVED, State.UNUSED):
         return "error", summary, "The clock once read later than it does now."
     if state in (State.MISSING, State.REPLACED):

@@ -7,16 +7,12 @@ from collections.abc import Mapping
 
 from onceward import AuditEntry, Host, Receipt
 from onceward_plugins.passes import store
-from onceward_plugins.passes.model import CLEAR_CODE, CODE_CALLER, SET_CODE
+from onceward_plugins.passes.model import CODE_CALLER
 from onceward_plugins.wording import Sentence, Wording, Words
 
 _PREFIX = "pass:"
-_CODE_JOBS = {
-    SET_CODE: "The gateway asked to set the code issued to {who} in slot {code_slot} of {target}.",
-    CLEAR_CODE: (
-        "The gateway asked to clear the code issued to {who} from slot {code_slot} of {target}."
-    ),
-}
+_SET = "The gateway asked to set the code issued to {who} in slot {code_slot} of {target}."
+_CLEAR = "The gateway asked to clear the code issued to {who} from slot {code_slot} of {target}."
 _ENDED = "The link issued to {caller} was refused: its pass is over."
 
 
@@ -74,4 +70,4 @@ class PassWording(Wording):
         if receipt.caller != CODE_CALLER or not who.startswith(_PREFIX):
             return None
         details = {**receipt.arguments, "who": who, "target": receipt.target}
-        return words.fill(_CODE_JOBS.get(receipt.capability), details)
+        return words.fill(_SET if "usercode" in receipt.arguments else _CLEAR, details)

@@ -39,4 +39,4 @@ class Controls:
         return await self._runner.run_as(_ADMIN, name, run_id, self._web.submit_as_admin)
 
     async def read_back(self, name: str) -> list[ReadBack]:
-        return await read_back(self._library, name)
+        return await read_back(self._host, self._library, name)

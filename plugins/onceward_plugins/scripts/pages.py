@@ -11,7 +11,7 @@ from msgspec import Struct
 from onceward import Host
 from onceward_plugins.http import Call, Page, Redirect, Web
 from onceward_plugins.scripts.library import Library
-from onceward_plugins.scripts.read_back import LOCK_CAPABILITIES, ReadBack, read_back
+from onceward_plugins.scripts.read_back import ReadBack, lock_capabilities, read_back
 from onceward_plugins.scripts.routes import ADMINS, MAX_APPROVAL_BYTES, READERS
 from onceward_plugins.scripts.runs import Name
 from onceward_plugins.scripts.typed_terms import TypedTerms
@@ -76,7 +76,7 @@ class Pages:
         return Redirect("/scripts", f"The approval of {name} is revoked.")
 
     async def read_back(self, name: Name) -> Page:
-        return await self._page(name, await read_back(self._library, name))
+        return await self._page(name, await read_back(self._host, self._library, name))
 
     async def _page(self, name: str, read_backs: list[ReadBack]) -> Page:
         script = await self._library.show(name)
@@ -92,7 +92,7 @@ class Pages:
             read_backs=read_backs,
             callers={"api:admin": "The owner", **dict.fromkeys(approved, ""), **known},
             approved_callers=approved,
-            has_lock=any(step.capability in LOCK_CAPABILITIES for step in script.steps),
+            has_lock=any(step.capability in lock_capabilities(self._host) for step in script.steps),
             zone=self._host.time_zone,
             **self._limits(script.approval),
             runs=await self._host.history.receipts(

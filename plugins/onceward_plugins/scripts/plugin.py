@@ -62,7 +62,7 @@ class Scripts(Service[ScriptSettings]):
         advice = "To let someone run a script, approve it on its own page."
         host.contribute(GrantedElsewhere(RUN_SCRIPT.id, advice))
         if web:
-            Routes(web, runner)
+            Routes(host, web, runner)
             Pages(host, web, self._library)
 
     async def start(self) -> None:

@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec import Struct
 
+from onceward import Host
 from onceward_plugins.http import Call, Role, Web
 from onceward_plugins.scripts.approvals import Terms
 from onceward_plugins.scripts.read_back import ReadBack, read_back
@@ -25,7 +26,8 @@ class RunRequest(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Routes:
-    def __init__(self, web: Web, runner: Runner) -> None:
+    def __init__(self, host: Host, web: Web, runner: Runner) -> None:
+        self._host = host
         self._web = web
         self._runner = runner
         self._library = runner.library
@@ -62,4 +64,4 @@ class Routes:
 
     async def read_back(self, name: Name) -> list[ReadBack]:
         """Ask the locks what the script's slots hold."""
-        return await read_back(self._library, name)
+        return await read_back(self._host, self._library, name)

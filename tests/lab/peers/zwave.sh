@@ -1,4 +1,4 @@
-# The Z-Wave JS driver and server on port 3000, with a mock lock.
+# The Z-Wave JS driver and server on port 3000, with mock locks.
 install_peer() { node_env zwave zwave-js@15.34.1 @zwave-js/server@3.12.0; }
 
 start_peer() {
