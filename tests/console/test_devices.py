@@ -38,6 +38,8 @@ def tile(page, title):
 
 async def test_a_slider_sends_one_job_for_a_drag_and_one_for_a_held_key(tmp_path, browser):
     async with everything(tmp_path) as site:
+        site.home.add_everyday_devices()
+        await until(lambda: site.host.find_target("home/button.chime"))
         grants = {
             "light.brightness.set.v1": "light.dimmer",
             POWER: "light.dimmer",

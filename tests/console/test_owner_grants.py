@@ -159,3 +159,16 @@ async def test_a_grant_whose_plugin_failed_is_shown_as_dormant(tmp_path):
     ) as site:
         page = await text_of(site.admin, "/grants")
         assert "Dormant" in page and "In force" not in page and "keyed:" not in page
+
+
+async def test_a_switch_is_typed_in_its_capabilitys_own_words(tmp_path):
+    words = (
+        "api:admin",
+        "media.playback.set.v1",
+        "home/media_player.tv",
+        "--value",
+        "playing=Pause",
+    )
+    async with serving(tmp_path) as site:
+        await run_command(tmp_path, "grants", "add", *words)
+        assert (await stored(site))[0].grants[0].arguments == {"playing": (False,)}

@@ -39,14 +39,16 @@ async def test_a_grant_that_nobody_can_use_is_named(tmp_path, grant, words):
         assert any(words in each for each in await warnings(site)), await warnings(site)
 
 
-async def test_so_is_one_that_only_a_scripts_approval_could_give(tmp_path):
+async def test_so_is_one_that_only_an_approval_could_give_or_that_no_offer_carries(tmp_path):
     async with everything(tmp_path) as site:
         with (tmp_path / "gateway.toml").open("a") as config:
             config.write(file_grant("script:lamp", POWER, LAMP))
             config.write(file_grant("api:a", "script.run.v1", "scripts/lamp"))
+            config.write(file_grant("cloud:a", "cover.position.set.v1", "home/cover.blind"))
         await site.host.ask("reload", object)
         said = "\n".join(await warnings(site))
         assert "only what its approval says" in said and "script.run.v1 does nothing" in said
+        assert said.count("not listed in `offer_capabilities`") == 1
 
 
 async def test_a_grant_that_can_be_used_at_all_is_not(tmp_path):

@@ -79,8 +79,12 @@ def targets(context: click.Context, left_out: bool, config: Path, as_json: bool)
     from onceward.runtime.asking import ask
     from onceward.runtime.target_list import LeftOut, Listed
 
-    answer = tuple[list[Listed], list[LeftOut], list[Finding]]
-    listed, others, problems = ask(config, "targets.survey", answer, if_stopped="connect")
+    listed, others, problems = ask(
+        config,
+        "targets.survey",
+        tuple[list[Listed], list[LeftOut], list[Finding]],
+        if_stopped="connect",
+    )
     if as_json:
         print_json(others if left_out else listed)
     elif left_out:

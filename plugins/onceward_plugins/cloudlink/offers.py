@@ -10,13 +10,13 @@ from functools import partial
 
 from anyio.abc import TaskGroup
 
-from onceward import Host, Receipt, Refusal, Request, Transaction, target_identity
+from onceward import Grant, Host, Receipt, Refusal, Request, Transaction, target_identity
 from onceward_plugins.cloudlink.mirror import Mirror
 from onceward_plugins.cloudlink.outbox import MAX_RECEIPTS, Outbox, context_of
 from onceward_plugins.cloudlink.pause import Pause
 from onceward_plugins.cloudlink.session import LATEST_TIME_MS, Session
 from onceward_plugins.cloudlink.settings import CloudSettings, Keyring
-from onceward_plugins.cloudlink.wire.control import CapabilityOffer, Offer
+from onceward_plugins.cloudlink.wire.control import POWER, CapabilityOffer, Offer
 from onceward_plugins.cloudlink.wire.fields import plain_text
 from onceward_plugins.cloudlink.wire.signing import Members, signed_offer, verify
 
@@ -41,6 +41,7 @@ class Offers:
         self._pause = pause
         self._mirrors = mirrors
         self._source = host.add_source(PREFIX, self._on_final)
+        host.add_grant_check(PREFIX, self._why_unusable)
         self._unanswered: set[str] = set()
         self._answered: set[str] = set()
         self.reload(settings)
@@ -53,6 +54,16 @@ class Offers:
         """Not with a secret field: the intent's digest, which is stored, would give it away."""
         capability = self._host.capabilities.get(capability_id)
         return bool(capability and not capability.secret_fields)
+
+    def _why_unusable(self, grant: Grant) -> str | None:
+        capability = self._host.capabilities.get(grant.capability)
+        if capability is None or not capability.takes_jobs or capability.id == POWER:
+            return None
+        if not self.can_carry(capability.id):
+            return "An offer cannot carry a secret argument."
+        if capability.id not in self._settings.offer_capabilities:
+            return "It is not listed in `offer_capabilities`."
+        return None
 
     def receive(
         self, tasks: TaskGroup, offer: Offer, members: Members, session: Session | None

@@ -25,8 +25,13 @@ def grants() -> None:
 @json_option
 def list_grants(ended: bool, config: Path, as_json: bool) -> None:
     """List the grants of every source, newest first."""
-    answer = tuple[list[dict[str, Any]], list[str]]
-    listed, terms = _ask(config, "console.grants", answer, if_stopped="connect", ended=ended)
+    listed, terms = _ask(
+        config,
+        "console.grants",
+        tuple[list[dict[str, Any]], list[str]],
+        if_stopped="connect",
+        ended=ended,
+    )
     if as_json:
         print_json(listed)
         return

@@ -83,11 +83,13 @@ class GrantPages:
 
     async def trial(self, query: Trial) -> Page:
         """The form for a dry run."""
-        return await self._trial(query, preview=None, typed={})
+        return Page("console/try.html", preview=None, typed={}, **await self._triable(query))
 
     async def dry_run(self, call: Call, form: Trial) -> Page:
         """Show what would become of the job in that form."""
-        listed = grant_forms.posted_limits(self._host, call, form.capability, [form.target])
+        choices = await self._triable(form)
+        capability = choices["capability"].id
+        listed = grant_forms.posted_limits(self._host, call, capability, [form.target])
         if any(not isinstance(values, list) or len(values) > 1 for values in listed.values()):
             raise Refusal("INVALID_ARGUMENTS", "Give one value for each argument.")
         arguments = {name: value for name, (value,) in listed.items()}
@@ -95,18 +97,20 @@ class GrantPages:
             Request(
                 job_id=f"{PREFIX}dry-run",
                 caller=form.who,
-                capability=form.capability,
+                capability=capability,
                 target=form.target,
                 arguments=arguments,
             )
         )
         if preview.failure_code == "INVALID_REQUEST":
             raise Refusal("INVALID_REQUEST", "Name one caller with its prefix, like `api:admin`.")
-        return await self._trial(form, preview=preview, typed=call.form, arguments=arguments)
+        return Page(
+            "console/try.html", preview=preview, typed=call.form, arguments=arguments, **choices
+        )
 
-    async def _trial(self, chosen: Trial, **context: Any) -> Page:
+    async def _triable(self, chosen: Trial) -> dict[str, Any]:
         no_jobs = {each.id for each in self._host.capabilities.values() if not each.takes_jobs}
-        return Page("console/try.html", **context, **await self._choices(chosen, without=no_jobs))
+        return await self._choices(chosen, without=no_jobs)
 
     async def _choices(self, chosen: Trial, *, without: set[str]) -> dict[str, Any]:
         host = self._host

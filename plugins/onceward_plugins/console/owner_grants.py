@@ -77,10 +77,13 @@ class OwnerGrants:
 
     async def all(self, ended: bool = False) -> list[GrantSetView]:
         """The current sets of every source, or else the ended ones, newest first."""
-        host = self._host
-        stored, words = await host.read(host.grants.all), await PageWords.now(host)
-        wanted = (each for each in reversed(stored) if self._is_over(each) == ended)
-        return [view_of(host, words, each) for each in wanted]
+        host, words = self._host, await PageWords.now(self._host)
+
+        def read(tx: Transaction) -> list[GrantSetView]:
+            wanted = (each for each in host.grants.all(tx) if self._is_over(each) == ended)
+            return [view_of(host, words, each) for each in wanted][::-1]
+
+        return await host.read(read)
 
     async def add(self, new: NewGrant, by: str) -> AddedGrant:
         """Store a grant, unless it is there already. Raises `Refusal` if it makes no sense."""

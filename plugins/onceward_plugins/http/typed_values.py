@@ -19,8 +19,10 @@ def read_value(capability: Capability[Any] | None, field: str, text: str) -> Any
     kind = next((each.type for each in fields if each.encode_name == field), str)
     info = msgspec.inspect.type_info(kind)
     info = info.type if isinstance(info, msgspec.inspect.Metadata) else info
-    if isinstance(info, msgspec.inspect.BoolType):
-        return _SWITCH.get(text.lower(), text)
+    if capability and isinstance(info, msgspec.inspect.BoolType):
+        (own,) = (each for each in capability.inputs() if each.argument == field)
+        words = {each.label.lower(): each.value for each in own.choices}
+        return (_SWITCH | words).get(text.lower(), text)
     try:
         msgspec.convert(text, kind)
     except msgspec.ValidationError:

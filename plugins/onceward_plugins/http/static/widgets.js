@@ -36,9 +36,11 @@ function buttons(input, { commit }) {
   const all = input.choices.map(({ value, label }) =>
     element("button", { type: "button", onclick: () => commit(value) }, input.kind === "switch" ? sentenceCase(label) : label),
   );
-  const node = element("div", { className: "row choice" }, ...all);
-  node.setAttribute("role", "group");
-  node.setAttribute("aria-label", sentenceCase(input.label));
+  const group = element("div", { className: "row choice" }, ...all);
+  group.setAttribute("role", "group");
+  group.setAttribute("aria-label", sentenceCase(input.label));
+  // A switch's own words say what it does. A bare 100% does not.
+  const node = input.kind === "switch" ? group : captioned(input, group, group).node;
   const observe = (value) => all.forEach((each, index) => each.setAttribute("aria-pressed", isSame(input.choices[index].value, value)));
   return { node, observe, sendsItself: true };
 }
