@@ -308,5 +308,5 @@ async def test_a_new_credential_is_told_of_its_names_approvals(owner):
     await owner.approve(sequence(LAMP), callers=["api:button"], max_uses=2)
     issued = await owner.host.ask("tokens.issue", dict, name="button")
     (line,) = issued["already_allowed"]
-    assert line.startswith("run an approved script, exactly as approved (scripts/it)")
+    assert line.startswith("run scripts/it (")
     assert "2 of 2 uses left" in line

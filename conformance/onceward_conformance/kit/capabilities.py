@@ -67,10 +67,9 @@ class CapabilityKit(Kit):
             "strict": self._strict,
             "targets": self._fits_targets,
             "declared": self._declared,
-            "described": self._described,
             "pure": self._pure,
             "secrets": self._secrets,
-        }
+        } | ({"described": self._described} if descriptions.has_any(self._capability) else {})
 
     def _threats(self) -> None:
         require(self._capability.summary.strip(), "Give it a summary.")

@@ -12,8 +12,14 @@ _NUMBERS = (inspect.IntType, inspect.FloatType)
 _SUITS = {"switch": (inspect.BoolType,), "slider": _NUMBERS, "stepper": _NUMBERS}
 
 
+def has_any(capability: Capability[Any]) -> bool:
+    """Whether it says anything of itself that `mistakes` or its limits could get wrong."""
+    renames = any(step.keys or step.converts for step in capability.steps)
+    return bool(capability.sentence or capability.controls or capability.device_limits or renames)
+
+
 def mistakes(capability: Capability[Any]) -> Iterator[str]:
-    """Each says what is wrong and how to mend it. A capability that describes nothing has none."""
+    """Each says what is wrong and how to mend it."""
     struct = inspect.type_info(capability.arguments)
     assert isinstance(struct, inspect.StructType)
     types = {field.encode_name: _plain(field.type) for field in struct.fields}
