@@ -23,7 +23,7 @@ class State(StrEnum):
     WAITING = "waiting"
     """It has no slot, and nothing was sent."""
     UNSURE = "unsure"
-    """It was waiting in a backup, and may have been set since."""
+    """It was waiting before a restore or lost data, and may have been set since."""
     SETTING = "setting"
     SET = "set"
     MISSING = "missing"
