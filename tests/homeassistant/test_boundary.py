@@ -47,6 +47,19 @@ async def test_an_action_must_take_an_entity_and_be_of_its_domain_or_integration
     assert await home.effects() == []
 
 
+async def test_no_binding_can_send_the_index_that_means_every_slot(home, connect):
+    lock = "lock.node_2"
+    async with connect(home, lock) as gateway:
+        for action, field in (("clear_lock_usercode", "code_slot"), ("delete_user", "user_id")):
+            for index in (0, "0", " 0", 0.5, False, None, -1, 65_534):
+                receipt = await gateway.send(lock, f"zwave_js.{action}", {field: index})
+                assert verdict(receipt) == DENIED, (action, index)
+        assert verdict(await gateway.send(lock, "zwave_js.delete_all_users")) == DENIED
+        assert await home.effects() == []
+        receipt = await gateway.send(lock, "zwave_js.clear_lock_usercode", {"code_slot": "3"})
+        assert verdict(receipt) == ACCEPTED
+
+
 async def test_an_mqtt_entity_is_no_way_to_publish(home, connect):
     async with connect(home, "switch.relay") as gateway:
         assert verdict(await gateway.send("switch.relay", "mqtt.publish", {"topic": "a"})) == DENIED

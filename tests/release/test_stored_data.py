@@ -1,6 +1,7 @@
 import json
 import shutil
 from contextlib import closing
+from datetime import UTC, datetime
 
 import apsw
 import pytest
@@ -65,3 +66,16 @@ async def test_a_released_data_folder_opens_whole(stored, tmp_path):
     assert verify(tmp_path / "audit.jsonl", Keys(stored / "data").public_key).entries > 20
     if stored == FORMATS[-1]:
         assert versions(tmp_path) == before, "a new format needs a folder of its own"
+
+
+async def test_a_stored_pass_can_still_be_extended_and_its_code_is_cleared(tmp_path):
+    code = json.loads((FORMATS[0] / "expected.json").read_text())["handed_out"]["code"]
+    shutil.copytree(FORMATS[0] / "data", tmp_path / "data")
+    async with household(tmp_path, START_MS + 60_000, {8: code}) as site:
+        passes = (await site.admin.get("/v1/passes")).json()["passes"]
+        (held,) = [each for each in passes if any(c["state"] == "set" for c in each["codes"])]
+        later = datetime.fromtimestamp((held["ends_at_ms"] + HOUR_MS) // 1000, UTC).isoformat()
+        path = f"/v1/passes/{held['id']}"
+        assert (await site.admin.post(f"{path}/extension", json={"ends_at": later})).is_success
+        await site.admin.post(f"{path}/revocation", json={})
+        await until(lambda: site.home.lock.codes == {})

@@ -3,13 +3,14 @@
 One that is not known to is never called.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from onceward import Traits
+from onceward import Operation, Traits
 from onceward_adapters.homeassistant import wire
 
 _ADDRESS_SELECTORS = frozenset(
@@ -96,6 +97,13 @@ STANDARD_ACTIONS: Mapping[str, EntityAction] = {
     for name in names.split()
 } | {name: EntityAction(takes=((("lock",), name.partition(".")[0]),)) for name in SLOT_FIELDS}
 """Known without asking. One integration that fails to import takes all descriptions with it."""
+
+
+def slots_named(operation: Operation) -> list[int]:
+    """The slots and users that an operation writes. What is not a whole number counts as 0."""
+    fields = SLOT_FIELDS.get(operation.name, ())
+    written = [str(operation.data[field]) for field in fields if field in operation.data]
+    return [int(each) if re.fullmatch(r"[0-9]{1,9}", each) else 0 for each in written]
 
 
 def entity_actions(described: Mapping[str, Mapping[str, msgspec.Raw]]) -> dict[str, EntityAction]:

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from onceward import Operation, Refusal, Target
 from onceward_adapters.homeassistant import wire
-from onceward_adapters.homeassistant.actions import SLOT_FIELDS, EntityAction
+from onceward_adapters.homeassistant.actions import EntityAction, slots_named
 from onceward_adapters.homeassistant.exclusions import is_excluded_action
 from onceward_adapters.homeassistant.topology import EVENTS, MQTT
 
@@ -107,11 +107,8 @@ def _check_entity_action(
 def _check_slots(operation: Operation) -> None:
     if operation.name == "zwave_js.delete_all_users":
         raise _denied(f"{operation.name} would clear every code of the lock.")
-    for field in SLOT_FIELDS.get(operation.name, ()):
-        # Home Assistant turns "0", 0.5 and false into 0.
-        index = operation.data.get(field, 1)
-        if type(index) is not int or index not in _ONE_SLOT:
-            raise _denied(f"The {field} of {operation.name} must name one slot, from 1 to 65533.")
+    if any(slot not in _ONE_SLOT for slot in slots_named(operation)):
+        raise _denied(f"{operation.name} must name one slot or user, from 1 to 65533.")
 
 
 def _check_data(value: Any, depth: int = 0) -> None:

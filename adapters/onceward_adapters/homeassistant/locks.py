@@ -12,7 +12,7 @@ import msgspec
 
 from onceward import Located, Operation, Plan, Refusal, Target
 from onceward_adapters.homeassistant import effects, wire
-from onceward_adapters.homeassistant.actions import SLOT_FIELDS
+from onceward_adapters.homeassistant.actions import slots_named
 from onceward_adapters.homeassistant.asking import as_admin, ask
 from onceward_adapters.homeassistant.mirror import Mirror
 from onceward_adapters.homeassistant.session import Session
@@ -59,8 +59,7 @@ class HomeLockKind(LockKind):
 
     def may_write(self, plan: Plan, slot: int) -> bool:
         """Another plugin's capability may be bound to the same actions."""
-        fields = SLOT_FIELDS.get(plan.operation.name, ())
-        by_action = plan.adapter == self._adapter and slot in map(plan.operation.data.get, fields)
+        by_action = plan.adapter == self._adapter and slot in slots_named(plan.operation)
         return by_action or super().may_write(plan, slot)
 
     def require_actions(self) -> None:

@@ -178,7 +178,8 @@ class UserCredentialLocks(_ZWaveLocks):
         found: dict[int, Reading] = {}
         for user in (await self.respond(lock, _GET_USERS, _Users)).users:
             pins = [each.slot for each in user.credentials if each.type == "pin_code"]
-            found = dict.fromkeys(pins, "differs") | found
+            for slot in pins:
+                found.setdefault(slot, "differs")
             if user.user_name != _own_name(capacity):
                 found[user.user_id] = "differs"
             else:
