@@ -64,7 +64,8 @@ async def test_a_new_owner_switches_a_lamp_and_so_does_their_guest(
         await owner.get_by_label(LAMP).check()
         await browser.check_layout(owner, "first-grant")
         await owner.get_by_role("button", name="Create grant").click()
-        await expect(owner.get_by_role("status")).to_have_text("The grant for api:admin is stored.")
+        stored = f"The grant for api:admin is stored. {LAMP}: It is a template entity"
+        await expect(owner.get_by_role("status")).to_contain_text(stored)
         assert LAMP in onceward("targets").stdout
         assert onceward("send", LAMP, "on").stdout.startswith("provider-accepted")
         wait_until(lambda: lab.state("light.lamp") == "on")
