@@ -226,3 +226,17 @@ async def test_offer_keys_are_added_revoked_and_timed_without_a_restart(bench):
         await until(lambda: offer.job_id in bench.gateway.receipts)
         assert await bench.status("refused") == {"AUTHENTICATION_INVALID": 3}
     assert (bench.home.calls, bench.gateway.sessions) == ([ON], 1)
+
+
+async def test_an_offer_under_a_grant_that_asks_acts_only_as_a_new_offer_after_a_yes(bench):
+    async with bench.running() as host:
+        config = bench.config.read_text()
+        bench.config.write_text(config.replace("[[grants]]\n", "[[grants]]\nask = true\n"))
+        await host.ask("reload", type(None))
+        assert await bench.code(bench.gateway.power(LAMP, True)) == "CONSENT_REQUIRED"
+        (asked,) = await host.consents.all("cloud:user-homeowner")
+        await host.consents.decide(asked.id, allow=True, by="api:admin")
+        assert bench.home.calls == []
+        assert (await bench.run(bench.gateway.power(LAMP, True))).stage == "provider-accepted"
+        assert await bench.code(bench.gateway.power(LAMP, True)) == "CONSENT_REQUIRED"
+    assert bench.home.calls == [ON]

@@ -171,3 +171,13 @@ def test_a_field_gives_a_value_within_its_type_or_says_what_it_must_be(text):
             assert holds(msgspec.convert(table, Field).read(text))
         except ValueError as error:
             assert str(error).startswith("must be")
+
+
+@pytest.mark.anyio
+async def test_a_route_that_asks_acts_on_the_next_event_after_a_yes(rig):
+    rig.configure(ROUTE + LAMP_ON + "ask = true\n")
+    async with rig.open() as host:
+        await host.consents.decide((await rig.ask("bell")).consent, allow=True, by="api:admin")
+        assert rig.calls == []
+        codes = [(await rig.ask("bell")).failure_code for _ in range(2)]
+    assert (codes, len(rig.calls)) == ([None, "CONSENT_REQUIRED"], 1)

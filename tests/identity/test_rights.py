@@ -213,3 +213,16 @@ async def test_after_a_restore_rights_wait_for_the_owner_and_no_id_returns(close
             assert await house.may(cousin, LOCK) == "granted"
             assert (await house.person(cousin))["has_photo"]
     assert len(set(given)) == 3
+
+
+async def test_a_right_that_asks_gives_no_plain_yes_and_one_job_for_each_yes(house):
+    person = await house.add("Maya")
+    assert (await grant(house, person, LAMP, ask=True))["ask"]
+    send, consents = await own_jobs(house, person), house.site.host.consents
+    assert (await house.may(person, LAMP), await consents.all()) == ("consent_required", [])
+    asked = (await send(LAMP))["consent"]
+    assert "Maya asks to switch " in (await house.site.admin.get("/")).text
+    await consents.decide(asked, allow=True, by="api:admin")
+    assert await house.may(person, LAMP) == "consent_required", "a check would not spend the yes"
+    assert [(await send(LAMP))["failure_code"] for _ in range(2)] == [None, "CONSENT_REQUIRED"]
+    assert len(house.home.calls) == 1

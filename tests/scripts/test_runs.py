@@ -314,3 +314,19 @@ async def test_a_short_payload_is_taken_out_of_a_refusal_without_garbling_it(own
     owner.host.add_policy(refuse)
     await owner.approve(sequence(publish("on")))
     assert (await owner.run())["detail"] == "Step 0: Only the console sends '(secret)'."
+
+
+async def test_an_approval_that_asks_needs_one_yes_for_a_whole_run(owner, home):
+    await owner.approve(sequence(LAMP, PLUG), ask=True)
+    asked = (await owner.run())["consent"]
+    yes = await owner.host.consents.decide(asked, allow=True, by="api:admin")
+    assert (yes.sentence, home.calls) == ("run it", [])
+    assert [await owner.result(), await owner.result()] == [ACCEPTED, "CONSENT_REQUIRED"]
+    assert len(home.calls) == 2
+
+
+async def test_a_yes_does_not_outlast_the_steps_that_it_was_given_for(owner, home):
+    await owner.approve(sequence(LAMP), ask=True)
+    await owner.host.consents.decide((await owner.run())["consent"], allow=True, by="api:admin")
+    await owner.approve(sequence(PLUG), ask=True)
+    assert (await owner.result(), home.calls) == ("CONSENT_REQUIRED", [])

@@ -91,6 +91,7 @@ def _grant_set(device: str, event: str, route: Route, targets: tuple[str, ...]) 
         capability=route.capability_id,
         targets=targets,
         arguments=route.listed_values(device),
+        ask=route.ask,
     )
     return GrantSet(
         id=_set_id(device, event), grants=(grant,), rate=route.rate, note=f"esphome.{event}"

@@ -51,6 +51,7 @@ class Route(Settings, frozen=True, kw_only=True):
     arguments: dict[FieldName, Any] = {}
     fields: Annotated[dict[FieldName, Field], Meta(max_length=16)] = {}
     rate: Rate = Rate(30, 60)
+    ask: bool = False
     replaces: Annotated[tuple[Short, ...], Meta(max_length=16)] = ()
     """The action calls, or their entities, for which `events check` suggests this event."""
 

@@ -27,6 +27,7 @@ _DENIALS = {
     "GRANT_SUSPENDED": "suspended",
     "CLOCK_IN_DOUBT": "clock_in_doubt",
     "TARGET_REPLACED": "device_replaced",
+    "CONSENT_REQUIRED": "consent_required",
 }
 
 
@@ -38,6 +39,11 @@ class Right(Struct, frozen=True):
     target: str
     permission: str
     stored: StoredGrantSet
+
+    @property
+    def ask(self) -> bool:
+        """Whether each of its jobs needs consent."""
+        return self.stored.grants[0].ask
 
 
 class Verdict(Struct, frozen=True):
@@ -69,6 +75,8 @@ class Rights:
         permission: str | None,
         terms: GrantSet,
         by: str,
+        *,
+        ask: bool,
     ) -> Right:
         """Give a right the window and note of `terms`. It replaces the same right's old terms."""
         wanted = target, permission = self._target(entity_id), _permission(permission)
@@ -76,7 +84,7 @@ class Rights:
         if wanted not in held and len(held) >= MAX_PER_PERSON:
             raise Refusal("LIMIT_REACHED", f"A person has at most {MAX_PER_PERSON} rights.")
         set_id = f"{person.caller}:{held.get(wanted) or next_number(tx, 'right')}"
-        grants = self._grants(person.caller, target, permission)
+        grants = self._grants(person.caller, target, permission, ask)
         self.host.grants.put(tx, replace(terms, id=set_id, grants=grants), by=by)
         return self._get(tx, set_id)
 
@@ -91,7 +99,7 @@ class Rights:
     def follow_settings(self, tx: Transaction) -> None:
         """When the owner changes what a permission allows, the rights already given follow."""
         for right in self.of(tx, None):
-            grants = self._grants(right.who, right.target, right.permission)
+            grants = self._grants(right.who, right.target, right.permission, right.ask)
             if grants != right.stored.grants:
                 self.host.grants.put(tx, replace(right.stored, grants=grants), by="configuration")
 
@@ -133,9 +141,11 @@ class Rights:
             raise Refusal("GRANT_NOT_FOUND", "This person has no such right.")
         return _right(stored)
 
-    def _grants(self, who: str, target: str, permission: str) -> tuple[Grant, ...]:
+    def _grants(self, who: str, target: str, permission: str, ask: bool) -> tuple[Grant, ...]:
         capabilities = (ANSWER + permission, *self.settings.capabilities(permission))
-        return tuple(Grant(who=who, capability=each, targets=(target,)) for each in capabilities)
+        return tuple(
+            Grant(who=who, capability=each, targets=(target,), ask=ask) for each in capabilities
+        )
 
     def _target(self, written: str) -> str:
         text = written.strip()

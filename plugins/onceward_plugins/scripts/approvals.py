@@ -43,6 +43,8 @@ class Terms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     starts_at_ms: Time | None = None
     ends_at_ms: Time | None = None
     max_uses: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
+    ask: bool = False
+    """Each run needs a person's consent. Its steps then ask nothing more."""
 
     def __repr__(self) -> str:
         return "Terms(...)"  # A listed value may be a code.
@@ -61,6 +63,7 @@ class Approval(Struct, frozen=True, kw_only=True):
     """The allow-lists, as keyed digests."""
     allowed: dict[str, tuple[Any, ...]]
     """The same, as they are shown."""
+    ask: bool = False
     paused_at_ms: int | None = None
 
     def check_not_paused(self) -> None:
@@ -111,6 +114,7 @@ class Approvals:
             callers=tuple(dict.fromkeys(terms.callers)),
             digests={key: tuple(map(self._conceal, each)) for key, each in terms.allowed.items()},
             allowed=_shown(reading, terms.allowed),
+            ask=terms.ask,
         )
         if earlier := _stored(tx, reading.name):
             self._host.grants.erase(tx, earlier.set_id, by=by)
@@ -163,7 +167,10 @@ class Approvals:
 
     def _run_grants(self, approval: Approval) -> tuple[Grant, ...]:
         targets = (f"{self._host.name}/{approval.name}",)
-        return tuple(Grant(who=who, capability=RUN, targets=targets) for who in approval.callers)
+        return tuple(
+            Grant(who=who, capability=RUN, targets=targets, ask=approval.ask)
+            for who in approval.callers
+        )
 
     def _audit(self, tx: Transaction, kind: str, approval: Approval, **details: object) -> None:
         target = f"{self._host.name}/{approval.name}"

@@ -74,6 +74,7 @@ def show(name: str, config: Path, as_json: bool) -> None:
 @click.option("--starts", metavar="TIME", help="Such as '2027-01-29 15:00'.")
 @click.option("--ends", metavar="TIME")
 @click.option("--max-uses", type=click.IntRange(min=1), help="How many runs it allows.")
+@click.option("--ask", is_flag=True, help="Each run needs a person's consent.")
 def approve(
     name: str, config: Path, digest: str | None, allow: tuple[str, ...], **terms: Any
 ) -> None:
@@ -189,7 +190,8 @@ def _print(script: "Script") -> None:
         for word, at_ms in (("starts", approval.starts_at_ms), ("ends", approval.ends_at_ms)):
             if at_ms is not None:
                 _echo(f"  {word}: {_time(at_ms)}")
-        _echo(f"  runs: {approval.used}" + (f" of {n}" if (n := approval.max_uses) else ""))
+        runs = f"{approval.used}" + (f" of {n}" if (n := approval.max_uses) else "")
+        _echo(f"  runs: {runs}{', each with consent' * approval.ask}")
     if script.snapshot_digest:
         _echo("", f"Digest: {script.snapshot_digest}")
 

@@ -30,6 +30,7 @@ class ApprovalForm(Struct, frozen=True, kw_only=True):
     starts: str | None = None
     ends: str | None = None
     max_uses: int | None = None
+    ask: bool = False
 
 
 class Pages:
@@ -66,6 +67,7 @@ class Pages:
             starts=form.starts,
             ends=form.ends,
             max_uses=form.max_uses,
+            ask=form.ask,
         )
         terms = typed.terms(await self._library.show(name), self._host.time_zone)
         script = await self._library.approve(name, terms, call.caller)

@@ -24,6 +24,7 @@ class TypedTerms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     starts: str | None = None
     ends: str | None = None
     max_uses: int | None = None
+    ask: bool = False
 
     def __repr__(self) -> str:
         return "TypedTerms(...)"  # A listed value may be a code.
@@ -43,6 +44,7 @@ class TypedTerms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             "starts_at_ms": _time_ms("start", self.starts, zone),
             "ends_at_ms": _time_ms("end", self.ends, zone),
             "max_uses": self.max_uses,
+            "ask": self.ask,
         }
         try:
             return msgspec.convert(given, Terms)

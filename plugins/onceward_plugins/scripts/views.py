@@ -89,6 +89,7 @@ class ApprovalView(Struct, frozen=True, kw_only=True):
     ends_at_ms: int | None
     max_uses: int | None
     used: int
+    ask: bool
 
 
 class Script(Struct, frozen=True, kw_only=True):
@@ -196,4 +197,5 @@ def _approval(approval: Approval, grant_set: StoredGrantSet) -> ApprovalView:
         ends_at_ms=grant_set.ends_at_ms,
         max_uses=grant_set.max_uses,
         used=grant_set.used,
+        ask=approval.ask,
     )

@@ -20,5 +20,17 @@ async function send(job) {
   return body;
 }
 
+async function read(id, waitS) {
+  const { ok, body } = await api("GET", `/v1/consents/${id}?wait_s=${waitS}`);
+  if (!ok) throw new Error(body?.detail);
+  return body;
+}
+
+async function decide(id, allow) {
+  const { ok, body } = await api("POST", `/v1/consents/${id}/decision`, { allow });
+  if (!ok) throw new Error(body?.detail);
+}
+
 const place = document.getElementById("devices");
-showControls(place, { load, send, empty: place.dataset.empty });
+const consent = { read, decide: "decides" in place.dataset ? decide : null };
+showControls(place, { load, send, consent, empty: place.dataset.empty });

@@ -3,6 +3,7 @@
 // One action is one job. What was asked, what the gateway answered and what the device reports are
 // shown apart, and no report is shown as current while the gateway or the provider is away.
 
+import { awaitAnswer, unsent } from "./consent.js";
 import { element, sentenceCase, widgetFor } from "./widgets.js";
 
 const POLL_MS = 3000;
@@ -11,8 +12,8 @@ const DOUBLE_TAP_MS = 700;
 const RETRY_MS = 30_000;
 const SHOWN_MS = { ok: 6000, warn: 30_000, bad: 15_000 };
 
-// docs/console.md describes `load`, `send` and `explain`, through which a page uses its own routes.
-export function showControls(container, { load, send, explain = () => null, empty = "" }) {
+// docs/console.md describes the options, through which a page uses its own routes.
+export function showControls(container, { load, send, consent, explain = () => null, empty = "" }) {
   const away = element("p", { className: "notice warn", hidden: true }, "The gateway is not answering. Trying again…");
   const nothing = element("p", { className: "card empty", hidden: true }, empty);
   const grid = element("div", { className: "tiles" });
@@ -25,7 +26,7 @@ export function showControls(container, { load, send, explain = () => null, empt
 
   function draw(targets) {
     const shown = targets.map((each) => {
-      if (!tiles.has(each.identity)) tiles.set(each.identity, new Tile({ send, explain, refresh }));
+      if (!tiles.has(each.identity)) tiles.set(each.identity, new Tile({ send, consent, explain, refresh }));
       return tiles.get(each.identity).show(each);
     });
     for (const [identity, tile] of tiles) {
@@ -55,6 +56,7 @@ export function showControls(container, { load, send, explain = () => null, empt
 
   function stop() {
     stopped = true;
+    tiles.forEach((tile) => tile.stopWaiting());
     refresh();
     container.replaceChildren();
   }
@@ -72,16 +74,18 @@ class Tile {
   #controls = [];
   #actions = new Map();
   #said = null;
+  #waiting = null;
   #title = element("h2");
   #badge = element("span");
   #fields = element("fieldset");
   #answer = element("p", { className: "answer" });
+  #buttons = element("div", { className: "row consent-buttons" });
 
   constructor(page) {
     this.#page = page;
     this.#answer.setAttribute("role", "status");
     const heading = element("div", { className: "row spread" }, this.#title, this.#badge);
-    this.node = element("section", { className: "tile device" }, heading, this.#fields, this.#answer);
+    this.node = element("section", { className: "tile device" }, heading, this.#fields, this.#answer, this.#buttons);
   }
 
   get hasAnswer() {
@@ -128,20 +132,34 @@ class Tile {
     return this.node;
   }
 
+  stopWaiting() {
+    this.#waiting?.abort();
+  }
+
   async #act(capability, values) {
     const wish = JSON.stringify(values);
     const last = this.#actions.get(capability);
     const isRepeat = last?.wish === wish && Date.now() < last.until;
     if (isRepeat && !last.isUnanswered) return;
     last?.superseded.abort();
+    this.stopWaiting();
     const job = isRepeat ? last.job : { job_id: newId(), capability, target: this.#target.target, arguments: values };
     const action = { job, wish, until: Infinity, superseded: new AbortController() };
     const { signal } = action.superseded;
     this.#actions.set(capability, action);
 
     const progress = (text) => signal.aborted || this.#say({ text, tone: "", until: Infinity });
-    progress("Sending…");
-    const answer = await this.#page.send(job, { progress, signal }).catch(() => null);
+    const send = () => {
+      progress("Sending…");
+      return this.#page.send(action.job, { progress, signal }).catch(() => null);
+    };
+    const waiting = (this.#waiting = new AbortController());
+    let answer = await send();
+    while (answer?.failure_code === "CONSENT_REQUIRED" && answer.consent && this.#page.consent) {
+      const state = await this.#ask(answer.consent, progress, waiting);
+      if (state === "allowed") action.job = { ...job, job_id: newId() };
+      answer = state === "allowed" ? await send() : unsent(state);
+    }
     if (signal.aborted) return;
     action.isUnanswered = !answer;
     action.until = Date.now() + (answer ? DOUBLE_TAP_MS : RETRY_MS);
@@ -150,6 +168,29 @@ class Tile {
     this.#say({ ...outcome, text, until: Date.now() + SHOWN_MS[outcome.tone] });
     this.#page.refresh();
     setTimeout(this.#page.refresh, 1000); // A device reports its new state a moment later.
+  }
+
+  // With `decide`, the person at the page is the one to ask, and confirms in a second step.
+  async #ask(id, progress, waiting) {
+    if (waiting.signal.aborted) return "cancelled";
+    const { read, decide } = this.#page.consent;
+    const button = (text, className, onclick) => element("button", { className, onclick }, text);
+    const cancel = () => {
+      waiting.abort();
+      decide?.(id, false).catch(() => null);
+    };
+    const buttons = [button("Cancel", "", cancel)];
+    if (decide) {
+      const confirm = () => decide(id, true).catch(() => progress("That did not get through. Try again."));
+      const sentence = (await read(id, 0).catch(() => null))?.sentence ?? "go ahead";
+      buttons.push(button(`Yes, ${sentence}`, "primary", confirm));
+    }
+    if (waiting.signal.aborted) return "cancelled";
+    progress(decide ? "Nothing is sent until you confirm." : "Waiting for your host. Keep this page open.");
+    this.#buttons.append(...buttons);
+    const state = await awaitAnswer(id, read, waiting.signal);
+    buttons.forEach((each) => each.remove());
+    return state === "denied" && decide ? "cancelled" : state;
   }
 
   #say(said) {

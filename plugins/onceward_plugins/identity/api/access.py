@@ -69,6 +69,7 @@ class NewGrant(Input, frozen=True, kw_only=True):
     starts_at: Short | int | float | None = None
     expires_at: Short | int | float | None = None
     note: Note | None = None
+    ask: bool = False
 
 
 class DeviceGrant(Struct, frozen=True, kw_only=True):
@@ -82,6 +83,7 @@ class DeviceGrant(Struct, frozen=True, kw_only=True):
     note: str | None
     created_at: str
     state: State
+    ask: bool
     capabilities: tuple[str, ...]
     """The jobs that it allows under the person's own credential."""
     warning: str | None
@@ -153,7 +155,7 @@ class Access(Routes):
         return Events([self._event(id, check) for id, check in checks.items()])
 
     async def grant(self, call: Call, person_id: Id, body: NewGrant) -> DeviceGrant:
-        """Give a person a right, or change its window and note."""
+        """Give a person a right, or change its terms."""
         terms = GrantSet(
             id="",
             grants=(),
@@ -164,7 +166,9 @@ class Access(Routes):
 
         def grant(tx: Transaction, person: Person) -> Right:
             rights = self.home.rights
-            return rights.grant(tx, person, body.entity_id, body.permission, terms, call.caller)
+            return rights.grant(
+                tx, person, body.entity_id, body.permission, terms, call.caller, ask=body.ask
+            )
 
         return describe(self, await self.home.change_person(person_id, grant))
 
@@ -231,6 +235,7 @@ def describe(routes: Routes, right: Right) -> DeviceGrant:
         note=stored.note or None,
         created_at=routes.time(stored.created_at_ms),
         state=state,
+        ask=right.ask,
         capabilities=tuple(grant.capability for grant in stored.grants[1:]),
         warning=routes.home.rights.warning(right),
     )

@@ -31,7 +31,7 @@ function showLists({ id, name, identifiers, device_grants, credentials, photos }
     "": (device) => remover("Remove", `/identifiers/${device.id}`),
   });
   fill("#rights", device_grants, "None. Every access check is denied.", {
-    Device: (right) => [h("code", {}, right.entity_id), aside(right.permission), aside(right.note), aside(right.warning)],
+    Device: (right) => [h("code", {}, right.entity_id), aside(right.permission), aside(right.ask ? "Asks first" : null), aside(right.note), aside(right.warning)],
     From: (right) => when(right.starts_at ?? right.created_at),
     Until: (right) => when(right.expires_at) ?? "No end",
     State: (right) => badge(...STATES[right.state]),
@@ -84,7 +84,7 @@ const adding = (path) => async (fields, form) => {
   if (token) showToken(token);
 };
 onSubmit("#attach", adding("/identifiers"));
-onSubmit("#grant", adding("/device-grants"));
+onSubmit("#grant", (fields, form) => adding("/device-grants")({ ...fields, ask: "ask" in fields }, form));
 onSubmit("#issue", adding("/credentials"));
 
 function onConfirmed(selector, question, ...request) {
