@@ -6,6 +6,7 @@ Home Assistant's actions read only the driver's cache, and succeed when the lock
 
 from collections.abc import Collection
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -83,9 +84,6 @@ class _ZWaveLocks(HomeLockKind):
     async def _cached_slots(self, lock: Located, **only: int) -> dict[int, _CachedSlot]:
         return await self.respond(lock, _GET_CODES, dict[int, _CachedSlot], **only)
 
-    async def _capacity(self, lock: Located) -> _Capacity:
-        return await self.respond(lock, _GET_CAPACITY, _Capacity)
-
     async def _get(
         self, lock: Located, shape: type[T], command_class: int, method: str, *parameters: int
     ) -> T:
@@ -112,6 +110,11 @@ class UserCodeLocks(_ZWaveLocks):
     actions = (_GET_CODES,)
     first_release = "2026.3"
 
+    @cached_property
+    def _sizes(self) -> dict[str, int]:
+        """By identity: how many slots a lock has. It is asked once."""
+        return {}
+
     async def recognises(self, lock: Located) -> bool:
         return await self._command_class(lock) == _USER_CODE
 
@@ -129,8 +132,11 @@ class UserCodeLocks(_ZWaveLocks):
         self.require_available(lock)
         self.require_actions()
         cached = await self._cached_slots(lock)
-        if not self._session().lacks(_GET_CAPACITY):
-            slots = range(1, (await self._capacity(lock)).max_users + 1)
+        if lock.identity not in self._sizes:
+            with suppress(Refusal):
+                self._sizes[lock.identity] = await self._get(lock, int, _USER_CODE, "getUsersCount")
+        if size := self._sizes.get(lock.identity):
+            slots = range(1, size + 1)
         # The list stops at the first slot that the driver lacks, so later ones are asked singly.
         for slot in sorted(set(slots) - cached.keys()):
             with suppress(Refusal):
@@ -187,6 +193,9 @@ class UserCredentialLocks(_ZWaveLocks):
         pin_slots = capacity.supported_credential_types.get("pin_code")
         last = min(capacity.max_users, pin_slots.num_slots if pin_slots else 0)
         return {slot: found.get(slot, "empty") for slot in slots if slot <= last}
+
+    async def _capacity(self, lock: Located) -> _Capacity:
+        return await self.respond(lock, _GET_CAPACITY, _Capacity)
 
 
 def _own_name(capacity: _Capacity) -> str:

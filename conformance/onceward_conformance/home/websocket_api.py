@@ -124,6 +124,8 @@ class Client:
                 return self._subscribe(number, message.get("event_type"))
             case "zwave_js/invoke_cc_api" if message.get("method_name") == "get":
                 return home.lock._report(*message["parameters"])
+            case "zwave_js/invoke_cc_api" if message.get("method_name") == "getUsersCount":
+                return home.lock.slots
             case "zwave_js/node_capabilities":
                 return {"0": [{"id": 99, "name": "User Code"}]}
             case "script/config":
