@@ -3,6 +3,7 @@
 A change to a pass, to its grants and to the audit is one commit.
 """
 
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 import anyio
@@ -36,8 +37,19 @@ class Issuer:
         self._codes = codes
         self._scheduler = scheduler
 
-    async def create(self, order: orders.Order, code_length: int, by: str) -> tuple[Pass, bool]:
-        """The pass, and whether it is new. A repeated order gets the first one's."""
+    async def create(
+        self,
+        order: orders.Order,
+        code_length: int,
+        by: str,
+        *,
+        then: Callable[[Transaction, str], object] | None = None,
+        ahead_of: Collection[str] = (),
+    ) -> tuple[Pass, bool]:
+        """The pass, and whether it is new. A repeated order gets the first one's.
+
+        `then` and `ahead_of` are as `PassDesk` describes them.
+        """
         host = self._host
         request = host.digest(["order", msgspec.to_builtins(order)]) if order.request_id else None
         if made := await host.read(lambda tx: self._passes.made_by(tx, request)):
@@ -47,7 +59,7 @@ class Issuer:
         def work(tx: Transaction) -> tuple[Pass, bool]:
             if made := self._passes.made_by(tx, request):
                 return made, False
-            others = self._make_room(tx, by)
+            others = [each for each in self._make_room(tx, by) if each.id not in ahead_of]
             self._check_slots(draft, others, tx.now_ms)
             self._passes.add(tx, draft, request)
             host.grants.put(tx, draft.grant_set(self._codes.digits(draft)), by=by)
@@ -57,12 +69,22 @@ class Issuer:
                     "One of these names has just come to mean another device. Choose them again.",
                 )
             self._audit(tx, "pass.created", draft, by, starts_at_ms=draft.starts_at_ms)
+            if then:
+                then(tx, draft.id)
             return draft, True
 
         return await host.write(work)
 
-    async def extend(self, pass_id: str, ends_at: str, by: str) -> Pass:
-        """Move the end. The link and the code stay the same."""
+    async def extend(
+        self,
+        pass_id: str,
+        ends_at: str,
+        by: str,
+        *,
+        starts_at_ms: int | None = None,
+        ahead_of: Collection[str] = (),
+    ) -> Pass:
+        """Move the end, and perhaps the start. The link and the code stay the same."""
         self._host.clock.require_trusted()
         ends_at_ms = orders.checked_time("end", ends_at, self._host.time_zone)
 
@@ -70,18 +92,29 @@ class Issuer:
             before = self._passes.get(tx, pass_id)
             if before.is_over(tx.now_ms):
                 raise Refusal("PASS_ENDED", "This pass is over, and stays so. Make a new one.")
-            orders.check_window(before.starts_at_ms, ends_at_ms, tx.now_ms)
             after = replace(before, ends_at_ms=ends_at_ms)
-            if ends_at_ms > before.ends_at_ms:
-                others = [each for each in self._passes.with_open_codes(tx) if each.id != pass_id]
-                added = replace(after, starts_at_ms=before.ends_at_ms)
-                self._check_slots(added, others, tx.now_ms)
+            if starts_at_ms and max(starts_at_ms, before.starts_at_ms) > tx.now_ms:
+                after = replace(after, starts_at_ms=max(starts_at_ms, tx.now_ms))
+            orders.check_window(after.starts_at_ms, ends_at_ms, tx.now_ms)
+            for added in (
+                replace(after, ends_at_ms=min(ends_at_ms, before.starts_at_ms)),
+                replace(after, starts_at_ms=max(after.starts_at_ms, before.ends_at_ms)),
+            ):
+                if added.starts_at_ms < added.ends_at_ms:
+                    self._check_slots(added, self._others(tx, pass_id, ahead_of), tx.now_ms)
             if after != before:
                 self._host.grants.put(tx, after.grant_set(self._codes.digits(after)), by=by)
                 self._audit(tx, "pass.extended", after, by, was_ms=before.ends_at_ms)
             return after
 
         return await self._host.write(work)
+
+    async def check_slots(self, pass_id: str, ahead_of: Collection[str]) -> None:
+        """Refuse as if this pass were being made now."""
+        each, others = await self._host.read(
+            lambda tx: (self._passes.get(tx, pass_id), self._others(tx, pass_id, ahead_of))
+        )
+        self._check_slots(each, others, self._host.clock.now_ms())
 
     async def revoke(self, pass_id: str, by: str) -> Pass:
         """End the link at once, and start to clear the code. It needs no trusted clock."""
@@ -224,6 +257,10 @@ class Issuer:
         for each in finished[store.KEEP_FINISHED :]:
             self._passes.erase(tx, each.id, by)
         return [each for each in everything if not store.is_finished(each, tx.now_ms)]
+
+    def _others(self, tx: Transaction, pass_id: str, ahead_of: Collection[str]) -> list[Pass]:
+        left_out = {pass_id, *ahead_of}
+        return [each for each in self._passes.with_open_codes(tx) if each.id not in left_out]
 
     def _check_slots(self, wanted: Pass, others: list[Pass], now_ms: int) -> None:
         """Refuse now what would otherwise leave a guest at the door."""

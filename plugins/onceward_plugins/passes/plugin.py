@@ -15,6 +15,7 @@ from onceward import (
     hookimpl,
 )
 from onceward_plugins.passes import findings, store
+from onceward_plugins.passes.desk import PassDesk
 from onceward_plugins.passes.guest import GuestPage
 from onceward_plugins.passes.pages import Pages
 from onceward_plugins.passes.parts import Parts
@@ -43,6 +44,7 @@ class PassService(Service[PassSettings]):
         Pages(parts, routes).register()
         GuestPage(parts).register()
         host.add_policy(parts.locks.keep_others_out)
+        host.contribute(PassDesk(parts))
         host.contribute(PassWording(host))
         host.contribute(SlotHolders(parts.codes.holder))
         for provider in host.providers.values():

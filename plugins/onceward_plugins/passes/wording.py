@@ -30,6 +30,7 @@ class PassWording(Wording):
         "code.removed": "The code issued to {who} is gone: slot {slot} of {target} reads empty.",
         "code.replaced": "Another code took the place of the one issued to {who}, in {target}.",
         "code.dismissed": "The code issued to {who} was marked as gone from {target}, unobserved.",
+        "code.shown": "The code issued to {who} was shown.",
         "code.retried": "More attempts were allowed for the code issued to {who}, in {target}.",
     }
 
