@@ -23,5 +23,8 @@ async def test_only_what_could_work_is_listed_and_a_useless_grant_is_named(virtu
         warned = {finding.subject for finding in await host.findings()} - {"files"}
     offered = {each["target"]: each["capabilities"] for each in listed}
     assert not offered.keys() & {"home/lock.other", "home/switch.mixed", "home/switch.shell"}
-    assert (offered["home/switch.sound"], len(offered["home/lock.node_2"])) == ([POWER], 2)
+    assert offered["home/switch.sound"] == [POWER]
+    # A target's traits do not tell the two kinds of Z-Wave lock apart.
+    codes = ("set_lock_usercode", "clear_lock_usercode", "set_user_pin", "delete_user")
+    assert {*offered["home/lock.node_2"]} == {f"zwave_js.{each}.v1" for each in codes}
     assert warned == {"home/lock.other", "home/switch.mixed", "apo:admin"}
