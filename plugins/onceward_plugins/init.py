@@ -46,7 +46,8 @@ admin_token_file = "admin.token"
 # capability = "device.power.set.v1"
 # targets = ["home/light.lamp"]
 
-# To link a Cloud, give it this gateway's public key, and fill in what it gives you.
+# To join an Onceward Cloud, run `onceward cloudlink join INVITATION`. To link another Cloud, give
+# it this gateway's public key, and fill in what it gives you.
 # Public key: {public_key}
 # [plugins.cloudlink]
 # url = "mqtts://broker.example:8883"

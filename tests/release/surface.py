@@ -21,6 +21,7 @@ from onceward.plugins import hooks
 from onceward.runtime.controls import Controls
 from onceward.runtime.target_list import Listed
 from onceward_adapters.homeassistant.readers import Readers
+from onceward_cloud.settings import CloudSettings
 from onceward_conformance.cloud.drafts import Draft, Options
 from onceward_conformance.cloud.enrolled import Enrolled
 from onceward_conformance.home.household import Call
@@ -33,6 +34,7 @@ SNAPSHOT = Path(__file__).with_name("surface.txt")
 PUBLIC_MODULES = (
     "onceward",
     "onceward_capabilities.locks",
+    "onceward_cloud",
     "onceward_conformance",
     "onceward_plugins.cloudlink",
     "onceward_plugins.cloudlink.wire",
@@ -48,6 +50,7 @@ HANDED_OVER = {
     "AdapterHost",
     "Call",
     "Clock",
+    "Cloud",
     "Connection",
     "Grants",
     "History",
@@ -170,6 +173,7 @@ def plugins():
 
 def settings():
     yield from _keys(msgspec.inspect.type_info(File), "")
+    yield from _keys(msgspec.inspect.type_info(CloudSettings), "cloud.")
     for name, module in plugins():
         for hook, table in (("register_adapter", "adapters"), ("register_service", "plugins")):
             if hasattr(module, hook):
@@ -195,8 +199,10 @@ def capabilities():
 
 def codes():
     """Every code in the product's source that is a whole text, or opens one before a colon."""
-    for folder in ("gateway", "capabilities", "adapters", "plugins"):
+    for folder in ("gateway", "capabilities", "adapters", "plugins", "cloud"):
         for path in (ROOT / folder).rglob("*.py"):
+            if path.match("rules/__init__.py"):  # Its `__all__` names constants.
+                continue
             for node in ast.walk(ast.parse(path.read_text())):
                 text = node.value if isinstance(node, ast.Constant) else None
                 if isinstance(text, str) and (code := CODE.match(text)):

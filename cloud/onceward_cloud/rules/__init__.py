@@ -3,12 +3,13 @@
 The real Cloud and the reference Cloud both decide by these rules.
 """
 
-from onceward_cloud.rules.records import Projection, Records
+from onceward_cloud.rules.records import MANIFEST, Projection, Records
 from onceward_cloud.rules.sessions import CREDENTIAL_ID, Sessions, Terms
 from onceward_cloud.rules.streams import Epoch, carried_by, check_prefix
 
 __all__ = [
     "CREDENTIAL_ID",
+    "MANIFEST",
     "Epoch",
     "Projection",
     "Records",

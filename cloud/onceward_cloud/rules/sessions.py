@@ -14,6 +14,7 @@ from onceward_plugins.cloudlink.wire import (
     Binding,
     ChallengeRequest,
     Envelope,
+    FleetReport,
     Heartbeat,
     Hello,
     Members,
@@ -116,7 +117,11 @@ class Sessions:
         return attempt.accepted
 
     def check(
-        self, uplink: Envelope[Any] | Heartbeat, members: Members, *, must_be_signed: bool = False
+        self,
+        uplink: Envelope[Any] | FleetReport | Heartbeat,
+        members: Members,
+        *,
+        must_be_signed: bool = False,
     ) -> None:
         if self.is_silent:
             self.binding = None

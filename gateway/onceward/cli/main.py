@@ -54,7 +54,12 @@ class _Commands(click.Group):
 
 def _is_built_in(point: EntryPoint) -> bool:
     package = point.module.partition(".")[0]
-    return package in ("onceward_adapters", "onceward_plugins", "onceward_conformance")
+    return package in (
+        "onceward_adapters",
+        "onceward_plugins",
+        "onceward_cloud",
+        "onceward_conformance",
+    )
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -11,7 +11,7 @@ from onceward.jobs import retention
 from onceward.jobs.history import History
 from onceward.jobs.intake import RESTORED_AT
 from onceward.model.consent import Consent
-from onceward.model.grant import StoredGrantSet
+from onceward.model.grant import Grant, StoredGrantSet
 from onceward.model.health import Finding, Health
 from onceward.model.job import Receipt
 from onceward.runtime import grant_findings, reloading, restores, target_list
@@ -35,6 +35,7 @@ class Controls:
         add("targets", self.targets)
         add("targets.survey", self.survey)
         add("targets.repin", self.repin)
+        add("grants.standing", self.standing_grants)
         add("jobs", self.jobs)
         add("consents.list", self._gateway.consents.all)
         add("consents.decide", self.decide)
@@ -69,6 +70,18 @@ class Controls:
         gateway = self._gateway
         providers = gateway.registry.providers
         return (await gateway.database.write(lambda tx: pins.repin(tx, providers, target))).identity
+
+    async def standing_grants(self, who_prefix: str) -> list[Grant]:
+        """The grants of such callers that are neither revoked nor past their end."""
+        gateway = self._gateway
+        now_ms = gateway.clock.now_ms()
+        return [
+            grant
+            for each in await gateway.database.read(gateway.grants.all)
+            if each.revoked_at_ms is None and (each.ends_at_ms is None or now_ms < each.ends_at_ms)
+            for grant in each.grants
+            if grant.who.startswith(who_prefix)
+        ]
 
     async def jobs(self, limit: Annotated[int, Meta(ge=1, le=10_000)]) -> list[Receipt]:
         return await History(self._gateway.database).receipts(limit=limit)

@@ -20,6 +20,7 @@ from onceward_plugins.cloudlink.session import Session
 from onceward_plugins.cloudlink.settings import CloudSettings, Keyring
 from onceward_plugins.cloudlink.status import State
 from onceward_plugins.cloudlink.wire.control import CAPABILITY_CONTROL, Offer
+from onceward_plugins.cloudlink.wire.fleet import GONE_TOPIC, NOTICE, KeyNotice
 from onceward_plugins.cloudlink.wire.messages import KINDS, decode, encode, topic_root
 from onceward_plugins.cloudlink.wire.session import (
     Accepted,
@@ -53,6 +54,7 @@ class Link:
         *,
         serve: Callable[[Session], Coroutine[Any, Any, None]],
         on_offer: Callable[[Offer, Members, Session | None], object],
+        on_notice: Callable[[KeyNotice, Members, Session | None], object],
         on_state: Callable[[], object],
     ) -> None:
         self.handshake = Handshake(host)
@@ -64,6 +66,7 @@ class Link:
         self._host = host
         self._serve = serve
         self._on_offer = on_offer
+        self._on_notice = on_notice
         self._on_state = on_state
         self._connection: Connection | None = None
         self._asking = anyio.CancelScope()
@@ -80,6 +83,8 @@ class Link:
             self._connection.close("The settings have changed. Connecting again.")
         elif self.session and key_id and kept.get(key_id) != keys.get(key_id):
             self.session.end("The key that opened the session was withdrawn.")
+        elif self.session:
+            self.session.signer = self.signer
 
     def report(self, state: State, detail: str = "") -> None:
         self.state, self.detail = state, detail
@@ -108,10 +113,13 @@ class Link:
         topics = {kind.topic for kind in KINDS.values() if kind.topic.startswith("down/")}
         if not settings.offer_capabilities:
             topics.remove(KINDS[CAPABILITY_CONTROL.offer_kind].topic)
+        if not settings.fleet:
+            topics.remove(KINDS[NOTICE].topic)
         async with connect(
             settings,
             client_id=f"onceward-{settings.gateway_id}",
             on_drop=lambda _: self._refuse("FIELD_BOUND"),
+            will_topic=self._root + GONE_TOPIC if settings.fleet else None,
         ) as connection:
             if identity != self._identity:
                 return
@@ -162,6 +170,8 @@ class Link:
         message, members = decode(raw, topic)
         if isinstance(message, Offer):
             self._on_offer(message, members, self.session)
+        elif isinstance(message, KeyNotice):
+            self._on_notice(message, members, self.session)
         elif isinstance(message, DurableAck | Heartbeat | ReplayRequest):
             # Answers to an earlier session are ordinary after a reconnection.
             if self.session and message.binding == self.session.binding:

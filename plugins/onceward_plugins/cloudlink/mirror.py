@@ -22,7 +22,7 @@ from onceward_plugins.cloudlink.session import Session
 from onceward_plugins.cloudlink.storing import write_patiently
 from onceward_plugins.cloudlink.wire.control import EntityTarget
 from onceward_plugins.cloudlink.wire.envelope import Delivery, business_digest
-from onceward_plugins.cloudlink.wire.fields import convert
+from onceward_plugins.cloudlink.wire.fields import convert, identifier
 from onceward_plugins.cloudlink.wire.integration import (
     OBSERVATIONS_SCHEMA,
     TOPOLOGY_SCHEMA,
@@ -156,7 +156,7 @@ class Mirror:
     async def _raise_generation(self, session: Session, view: _View) -> Published:
         old = self.published
         new = Published(
-            kind=old.kind if old else mapping.identifier(self.provider.kind),
+            kind=old.kind if old else identifier(self.provider.kind),
             generation=max(session.stamp(), old.generation + 1 if old else 0),
             digest=view.digest,
             credential_generation=int(session.binding.credential_generation),

@@ -12,10 +12,11 @@ from anyio.abc import TaskGroup
 
 from onceward import Grant, Host, Receipt, Refusal, Request, Transaction, target_identity
 from onceward_plugins.cloudlink.mirror import Mirror
+from onceward_plugins.cloudlink.offer_keys import OfferKeys
 from onceward_plugins.cloudlink.outbox import MAX_RECEIPTS, Outbox, context_of
 from onceward_plugins.cloudlink.pause import Pause
 from onceward_plugins.cloudlink.session import LATEST_TIME_MS, Session
-from onceward_plugins.cloudlink.settings import CloudSettings, Keyring
+from onceward_plugins.cloudlink.settings import CloudSettings
 from onceward_plugins.cloudlink.wire.control import POWER, CapabilityOffer, Offer
 from onceward_plugins.cloudlink.wire.fields import plain_text
 from onceward_plugins.cloudlink.wire.signing import Members, signed_offer, verify
@@ -31,12 +32,14 @@ class Offers:
         self,
         host: Host,
         settings: CloudSettings,
+        keys: OfferKeys,
         outbox: Outbox,
         pause: Pause,
         mirrors: Mapping[str, Mirror],
     ) -> None:
         self.under_way = 0
         self._host = host
+        self._keys = keys
         self._outbox = outbox
         self._pause = pause
         self._mirrors = mirrors
@@ -48,7 +51,6 @@ class Offers:
 
     def reload(self, settings: CloudSettings) -> None:
         self._settings = settings
-        self._keys = Keyring(settings.offer_keys)
 
     def can_carry(self, capability_id: str) -> bool:
         """Not with a secret field: the intent's digest, which is stored, would give it away."""

@@ -15,6 +15,7 @@ class CloudWording(Wording):
     sentences = {
         "cloudlink.paused": "Cloud control was paused.",
         "cloudlink.resumed": "Cloud control was resumed.",
+        "cloudlink.offer_key_learned": "The Cloud changed to a new key for its offers.",
     }
 
 

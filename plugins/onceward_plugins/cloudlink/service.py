@@ -3,6 +3,7 @@
 A Cloud that is silent or absent holds up nothing local.
 """
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Annotated, Any
@@ -25,9 +26,11 @@ from onceward import (
 from onceward_adapters.mqtt import probe as probe_broker
 from onceward_plugins.cloudlink import diagnosis, mirror, spool
 from onceward_plugins.cloudlink.exposure import Exposure
+from onceward_plugins.cloudlink.fleet import Fleet
 from onceward_plugins.cloudlink.link import Link
 from onceward_plugins.cloudlink.manifest import ManifestSender
 from onceward_plugins.cloudlink.mirror import Mirror
+from onceward_plugins.cloudlink.offer_keys import OfferKeys
 from onceward_plugins.cloudlink.offers import Offers
 from onceward_plugins.cloudlink.outbox import Outbox
 from onceward_plugins.cloudlink.panel import CloudPanel, CloudWording
@@ -79,9 +82,16 @@ class CloudLink(Service[CloudSettings]):
         self._pause = Pause(host)
         self._exposure = Exposure(host, settings.expose, self._invalidate)
         self._outbox = Outbox(host, lambda: self.settings.credential_generation)
-        self._offers = Offers(host, settings, self._outbox, self._pause, self._mirrors)
+        self._keys = OfferKeys(host, settings)
+        self._fleet = Fleet(host, self._keys, lambda: self.settings.resend_s)
+        self._offers = Offers(host, settings, self._keys, self._outbox, self._pause, self._mirrors)
         self._link = Link(
-            host, settings, serve=self._serve, on_offer=self._on_offer, on_state=self._report
+            host,
+            settings,
+            serve=self._serve,
+            on_offer=self._on_offer,
+            on_notice=self._fleet.receive,
+            on_state=self._report,
         )
         host.add_policy(self._keep_off_own_topics)
         host.contribute(CloudPanel(self._snapshot, self._pause))
@@ -91,11 +101,13 @@ class CloudLink(Service[CloudSettings]):
         host.add_control("cloudlink.receipts", self._receipts)
         host.add_control("cloudlink.retry", self._outbox.retry)
         host.add_control("cloudlink.dismiss", self._outbox.dismiss)
+        host.add_control("cloudlink.register_key", self._fleet.register_key)
 
     async def start(self) -> None:
         def load(tx: Transaction) -> dict[str, mirror.Published]:
             self._pause.load(tx)
             self._outbox.load(tx)
+            self._keys.load(tx)
             self._link.handshake.load(tx)
             return mirror.published(tx)
 
@@ -120,7 +132,9 @@ class CloudLink(Service[CloudSettings]):
 
     async def reloaded(self) -> None:
         self._offers.reload(self.settings)
+        self._keys.reload(self.settings)
         self._link.reload(self.settings)
+        self._fleet.report_again()
         self._exposure.patterns = self.settings.expose
         await self._exposure.refresh()
         self._invalidate()
@@ -166,6 +180,8 @@ class CloudLink(Service[CloudSettings]):
                 if self._link.state != "connected":
                     self._link.report("connected")
                     tasks.start_soon(self._outbox.serve, session)
+                    if self.settings.fleet:
+                        tasks.start_soon(self._fleet.serve, session)
                     for each in self._mirrors.values():
                         tasks.start_soon(each.serve, session, self._coalesce, self._report)
                 await anyio.sleep(self.settings.resend_s * _REVIEW_EVERY_RESENDS)
@@ -210,8 +226,11 @@ class CloudLink(Service[CloudSettings]):
         topics = [plan.operation.data.get("topic")]
         if plan.capability == "mqtt.publish.v1":
             topics.append(getattr(plan.arguments, "topic", None))
-        root = f"{self.settings.prefix}/v1/gateways/"
-        if any(isinstance(topic, str) and topic.startswith(root) for topic in topics):
+        prefix = re.escape(self.settings.prefix)
+        if self.settings.fleet:  # Its last segment names one of the Cloud's shards.
+            prefix = re.sub(r"/\d+$", "/[0-9]+", prefix)
+        root = re.compile(f"{prefix}/v1/gateways/")
+        if any(isinstance(topic, str) and root.match(topic) for topic in topics):
             raise Refusal("TOPIC_DENIED", "The topic belongs to CloudLink.")
 
     async def _status(self) -> LinkStatus:

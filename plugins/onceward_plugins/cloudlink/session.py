@@ -41,7 +41,7 @@ class Session:
         self.heard_ms = int(accepted.server_time_ms)
         """The latest time that the Cloud has stated. It is never ahead of the Cloud."""
         self._heard_at_s = anyio.current_time()
-        self._signer = signer
+        self.signer = signer
         self._publish = publish
         self._resend_s = resend_s
         shortest_ms, longest_ms = _HEARTBEAT_RANGE_MS
@@ -67,6 +67,10 @@ class Session:
 
     def send(self, delivery: Delivery) -> None:
         self._sign_and_publish(delivery.envelope(self.binding))
+
+    def send_signed_whole(self, message: Members) -> None:
+        assert self.signer
+        self._publish({**message, "message_authentication": self.signer.sign(message)})
 
     def open(
         self,
@@ -142,6 +146,6 @@ class Session:
                 stream.tick(anyio.current_time(), self._reached_s)
 
     def _sign_and_publish(self, uplink: Members) -> None:
-        if self._signer:
-            uplink["message_authentication"] = self._signer.sign(signed_uplink(uplink))
+        if self.signer:
+            uplink["message_authentication"] = self.signer.sign(signed_uplink(uplink))
         self._publish(uplink)

@@ -83,6 +83,7 @@ class CloudSettings(BrokerSettings, frozen=True, kw_only=True):
     session_keys: CloudKeys = {}
     offer_keys: CloudKeys = {}
     expose: Patterns | None = None
+    fleet: bool = False
     control: bool = False
     offer_capabilities: Annotated[tuple[CapabilityId, ...], Meta(max_length=64)] = ()
     max_offer_lifetime_s: Limit = 3600
@@ -94,7 +95,9 @@ class CloudSettings(BrokerSettings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         signs = self.mode == "gateway-signed"
-        if (signs or self.control or self.key_id or self.key_file) and not self.signer():
+        if (
+            signs or self.fleet or self.control or self.key_id or self.key_file
+        ) and not self.signer():
             raise ValueError("set both key_id and key_file: the gateway signs what it sends")
         for name in ("session_keys", "offer_keys"):
             try:
@@ -120,8 +123,8 @@ class CloudSettings(BrokerSettings, frozen=True, kw_only=True):
             self.login,
             self.prefix,
             self.mode,
-            self.key_id,
-            self.key_file,
+            # An Onceward Cloud takes a new key within a session, so no offer meets a gap.
+            self.fleet or (self.key_id, self.key_file),
             self.credential_id,
             self.credential_generation,
             bool(self.offer_capabilities),

@@ -1,4 +1,5 @@
 from .control import CAPABILITY_CONTROL, INTEGRATION_CONTROL, POWER, ActionReceipt, Channel, Offer
+from .enrolment import Enrolment, Invitation, JoinRequest
 from .envelope import (
     DataLoss,
     Envelope,
@@ -8,6 +9,7 @@ from .envelope import (
     manifest_checksum,
 )
 from .fields import Uint64, convert, identifier
+from .fleet import GONE_TOPIC, FleetReport, GatewayKey, key_notice
 from .integration import Observation, Observations, Snapshot, Topology, Value
 from .messages import decode, encode, extension_for, topic_root, typed
 from .session import (
@@ -25,6 +27,7 @@ from .strict import MAX_MESSAGE_BYTES, parse
 
 __all__ = [
     "CAPABILITY_CONTROL",
+    "GONE_TOPIC",
     "INTEGRATION_CONTROL",
     "MAX_MESSAGE_BYTES",
     "POWER",
@@ -36,9 +39,14 @@ __all__ = [
     "Channel",
     "DataLoss",
     "DurableAck",
+    "Enrolment",
     "Envelope",
+    "FleetReport",
+    "GatewayKey",
     "Heartbeat",
     "Hello",
+    "Invitation",
+    "JoinRequest",
     "Manifest",
     "ManifestReport",
     "Members",
@@ -59,6 +67,7 @@ __all__ = [
     "extension_for",
     "identifier",
     "key_bytes",
+    "key_notice",
     "manifest_checksum",
     "parse",
     "topic_root",

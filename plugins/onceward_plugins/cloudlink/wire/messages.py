@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from onceward import Refusal
-from onceward_plugins.cloudlink.wire import control, integration, session, strict
+from onceward_plugins.cloudlink.wire import control, fleet, integration, session, strict
 from onceward_plugins.cloudlink.wire.envelope import DataLoss, Envelope, ManifestReport, Telemetry
 from onceward_plugins.cloudlink.wire.fields import convert
 from onceward_plugins.cloudlink.wire.session import Message
@@ -41,6 +41,8 @@ KINDS = {
     ),
     "telemetry-batch": Kind("up/telemetry", Envelope[Telemetry]),
     "data-loss": Kind("up/data-loss", Envelope[DataLoss]),
+    fleet.REPORT: Kind("up/fleet", fleet.FleetReport),
+    fleet.NOTICE: Kind("down/fleet", fleet.KeyNotice),
     "session-challenge": Kind("down/session", session.Challenge),
     "session-accepted": Kind("down/session", session.Accepted),
     "durable-ack": Kind("down/ack", session.DurableAck),

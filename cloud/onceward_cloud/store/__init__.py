@@ -1,0 +1,1 @@
+"""The Cloud's database, on SQLite or PostgreSQL. It is the only state that workers share."""

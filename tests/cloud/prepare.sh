@@ -1,0 +1,1 @@
+export PEERS="mosquitto postgresql ha"
