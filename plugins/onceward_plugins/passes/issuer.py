@@ -48,7 +48,7 @@ class Issuer:
     ) -> tuple[Pass, bool]:
         """The pass, and whether it is new. A repeated order gets the first one's.
 
-        `then` and `ahead_of` are as `PassDesk` describes them.
+        `then` and `ahead_of` are as `GuestPasses` describes them.
         """
         host = self._host
         request = host.digest(["order", msgspec.to_builtins(order)]) if order.request_id else None

@@ -15,10 +15,10 @@ from onceward import (
     hookimpl,
 )
 from onceward_plugins.passes import findings, store
-from onceward_plugins.passes.desk import PassDesk
 from onceward_plugins.passes.guest import GuestPage
 from onceward_plugins.passes.pages import Pages
 from onceward_plugins.passes.parts import Parts
+from onceward_plugins.passes.plugin_api import GuestPasses
 from onceward_plugins.passes.routes import Routes
 from onceward_plugins.passes.settings import PassSettings
 from onceward_plugins.passes.wording import PassWording
@@ -44,7 +44,7 @@ class PassService(Service[PassSettings]):
         Pages(parts, routes).register()
         GuestPage(parts).register()
         host.add_policy(parts.locks.keep_others_out)
-        host.contribute(PassDesk(parts))
+        host.contribute(GuestPasses(parts))
         host.contribute(PassWording(host))
         host.contribute(SlotHolders(parts.codes.holder))
         for provider in host.providers.values():

@@ -1,4 +1,4 @@
-"""What another plugin may do with passes. Get it with `host.contributions(PassDesk)`.
+"""What another plugin may do with passes. Get it with `host.contributions(GuestPasses)`.
 
 It acts with the owner's authority, under the same checks as the console, and audits each change.
 """
@@ -40,7 +40,7 @@ class PassState(Struct, frozen=True, kw_only=True):
     """A few words if its code is not as it should be in some lock."""
 
 
-class PassDesk:
+class GuestPasses:
     """Issues, changes, revokes and looks up passes. What it will not do raises `Refusal`.
 
     `by` is who is audited. `ahead_of` lists passes that are left out of the count of a lock's
