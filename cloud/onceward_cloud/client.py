@@ -12,15 +12,11 @@ from onceward import OncewardError, Refusal, client_tls
 from onceward_cloud import model
 from onceward_cloud.model import Entry, Gateway, Invited, Job, Operator, Target
 from onceward_plugins.http import is_loopback
+from onceward_plugins.http.errors import Failure
 
 T = TypeVar("T")
 
 _TIMEOUT_S = 90
-
-
-class _Failure(msgspec.Struct):
-    failure_code: str
-    detail: str
 
 
 class Client:
@@ -135,7 +131,7 @@ class Client:
                 response = self._web.request(method, url, params=given)
             if response.is_success:
                 return msgspec.json.decode(response.content or b"null", type=answer)
-            failure = msgspec.json.decode(response.content, type=_Failure)
+            failure = msgspec.json.decode(response.content, type=Failure)
         except (httpx.HTTPError, msgspec.DecodeError) as error:
             raise OncewardError(f"No Cloud answers at {self._web.base_url}: {error}") from None
         raise Refusal(failure.failure_code, failure.detail)

@@ -16,6 +16,7 @@ from sqlalchemy import Connection
 
 from onceward import Refusal, read_settings
 from onceward_cloud import enrolment, fleet, jobs, operators, record
+from onceward_cloud.jobs import Order
 from onceward_cloud.model import (
     ADMIN,
     Count,
@@ -31,7 +32,6 @@ from onceward_cloud.parts import Parts
 from onceward_cloud.settings import CloudSettings
 from onceward_plugins.cloudlink.wire import Enrolment, JoinRequest
 from onceward_plugins.http import HttpError
-from onceward_plugins.http.jobs import Job as Order
 from onceward_plugins.http.jobs import JobId
 
 ValidSeconds = Annotated[int, Meta(ge=1, le=30 * 86_400)]

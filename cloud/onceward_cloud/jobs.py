@@ -26,13 +26,19 @@ from onceward_plugins.cloudlink.wire import (
     typed,
 )
 from onceward_plugins.http import HttpError
-from onceward_plugins.http.jobs import Job as Order
+from onceward_plugins.http.jobs import Intent, JobId
 
 LIFETIME_MS = 60_000
 _NO_RECEIPT = (
     "No receipt has come, so the Cloud does not know whether this ran. To find out safely, ask "
     "again with the same job id."
 )
+
+
+class Order(Intent, frozen=True, kw_only=True):
+    """Choose a new `job_id` for each intended effect, and keep it when you try again."""
+
+    job_id: JobId
 
 
 def find(db: Connection, gateway: str, operator: str, job_id: str) -> AnyRow | None:

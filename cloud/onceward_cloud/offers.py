@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 from onceward import Refusal
 from onceward_adapters.mqtt import BrokerError
 from onceward_cloud import fleet, jobs
+from onceward_cloud.jobs import Order
 from onceward_cloud.keys import Keys
 from onceward_cloud.model import Job, Operator
 from onceward_cloud.outlet import Outlet
@@ -22,7 +23,6 @@ from onceward_cloud.store.database import Database, Unavailable
 from onceward_cloud.store.tables import AnyRow
 from onceward_plugins.cloudlink.wire import encode, topic_root
 from onceward_plugins.http import HttpError
-from onceward_plugins.http.jobs import Job as Order
 
 _FIRST_LOOK_S = 0.02
 _LONGEST_LOOK_S = 0.25

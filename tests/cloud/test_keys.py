@@ -1,6 +1,7 @@
 """Keys change with no lost job, and a gateway that was removed or copied gets no offers."""
 
 import json
+import os
 import shutil
 
 import anyio
@@ -32,6 +33,9 @@ def copy_of(home):
 async def test_both_keys_rotate_under_traffic_and_no_job_is_lost(any_site):
     site = any_site
     home = await site.enrol()
+    if os.geteuid() == 0:  # Root often runs the commands of a gateway that has its own user.
+        os.chown(home.folder / "gateway.key", 10001, 10001)
+    owner = (home.folder / "gateway.key").stat().st_uid
     old, stale = await site.cloud.gateway("flat"), copy_of(home)
     async with site.online(home), sending(site, "flat") as outcomes:
         for number in (2, 3):
@@ -42,6 +46,7 @@ async def test_both_keys_rotate_under_traffic_and_no_job_is_lost(any_site):
     new = await site.cloud.gateway("flat")
     assert old.public_key != new.public_key == (await home.status())["public_key"]
     assert [path.name for path in home.folder.glob("*.key")] == [f"{new.key_id}.key"]
+    assert (home.folder / f"{new.key_id}.key").stat().st_uid == owner
 
     async def is_refused():
         return "AUTHENTICATION_INVALID" in (await site.api.get("/metrics")).text

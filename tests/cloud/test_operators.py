@@ -1,6 +1,8 @@
 """Each operator can do what their token says, by any way in, and the record shows it."""
 
 import re
+import subprocess
+import sys
 from functools import partial
 
 import pytest
@@ -92,3 +94,12 @@ async def test_the_client_does_all_that_the_api_does(site):
 
     async with site.online(await site.enrol()):
         await run_sync(use)
+
+
+def test_the_client_and_the_rules_load_none_of_the_extras_libraries():
+    program = (
+        "import sys, onceward_cloud.rules, onceward_cloud.commands;"
+        "from onceward_cloud import Client;"
+        "assert not {'sqlalchemy', 'psycopg', 'amqtt'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -159,6 +159,7 @@ async def test_no_receipt_is_lost_through_a_killed_worker_and_a_database_restart
             lab.signal("postgresql", signal.SIGQUIT)
             await until(lambda: not accepts(5432))
             await until(lambda: site_is_deaf(site))
+            await anyio.sleep(2.5)  # The outage outlasts the lease, so every shard stops.
             server = subprocess.Popen([lab.folder / "postgresql"], stderr=subprocess.DEVNULL)
             (lab.folder / "postgresql.pid").write_text(str(server.pid))
             await until(lambda: is_ready(site))

@@ -105,8 +105,12 @@ async def test_an_offer_with_a_secret_field_leaves_no_trace_of_it_or_its_digest(
     assert digest[7:] not in kept
 
 
-async def test_no_job_may_publish_to_cloudlinks_own_topics(bench):
-    own, other = f"aether/v1/gateways/{bench.gateway.gateway_id}/down/ack", "aether/lamp"
+@pytest.mark.parametrize(
+    ("prefix", "settings"),
+    [("aether", {}), ("onceward/12", {"prefix": "onceward/3", "fleet": True})],
+)
+async def test_no_job_may_publish_to_cloudlinks_own_topics(bench, prefix, settings):
+    own, other = f"{prefix}/v1/gateways/{bench.gateway.gateway_id}/down/ack", f"{prefix}/lamp"
     bench.grants = f"""
         [[grants]]
         who = "api:admin"
@@ -116,7 +120,7 @@ async def test_no_job_may_publish_to_cloudlinks_own_topics(bench):
     """
     async with VirtualHome() as home:
         bench.adapters = home.adapter_table(bench.folder)
-        async with bench.running(ready=()) as host:
+        async with bench.running(ready=None, **settings) as host:
             await until(lambda: host.providers["home"].ready)
             source, codes = host.add_source("api"), []
             for number, topic in enumerate((own, other)):

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from onceward_cloud.cloud import Cloud, ValidSeconds
+from onceward_cloud.jobs import Order
 from onceward_cloud.model import (
     Count,
     Entries,
@@ -29,7 +30,7 @@ from onceward_cloud.worker.metrics import Metrics
 from onceward_cloud.worker.share import Share
 from onceward_plugins.cloudlink.wire import Enrolment, JoinRequest
 from onceward_plugins.http import Call, HttpError, Reply, Role, is_loopback
-from onceward_plugins.http.jobs import Intent, JobId
+from onceward_plugins.http.jobs import JobId
 from onceward_plugins.http.monitoring import METRICS_TYPE, Alive
 from onceward_plugins.http.openapi import document
 from onceward_plugins.http.routes import Handler, Method, Roles, Route, RouteTable
@@ -41,12 +42,6 @@ _READERS: tuple[Role, ...] = ("admin", "caller", "viewer")
 
 class _Strict(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A mistyped limit must not become no limit."""
-
-
-class Order(Intent, frozen=True, kw_only=True):
-    """Choose a new `job_id` for each intended effect, and keep it when you try again."""
-
-    job_id: JobId
 
 
 class FleetQuery(_Strict, frozen=True):

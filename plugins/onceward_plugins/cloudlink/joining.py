@@ -45,7 +45,6 @@ def join(
     password file, for a Cloud that makes none. Raises `OncewardError`.
     """
     invited = Invitation.parse(invitation)
-    key_files.read_config(config)
     edit_config(config, {})  # A file that cannot be changed must not use the invitation up.
     old = key_files.read_config(config).get("plugins", {}).get("cloudlink", {})
     if old and old["gateway_id"] != invited.gateway_id and not replace:
@@ -55,12 +54,12 @@ def join(
             "add --replace.",
         )
     path = key_files.key_path(config, old)
-    seed = key_files.read_key(path) if path.exists() else key_files.new_key(path)
+    seed = key_files.read_key(path) if path.exists() else key_files.new_key(path, like=config)
     key = GatewayKey.of(seed, invited.gateway_id)
     enrolment = _enrol(invited, key, ca_file)
     table = {
         "url": enrolment.broker_url,
-        **_broker_files(config.parent, enrolment, login),
+        **_broker_files(config, enrolment, login),
         "prefix": enrolment.prefix,
         "gateway_id": enrolment.gateway_id,
         "credential_id": enrolment.credential_id,
@@ -117,14 +116,14 @@ def _post(url: str, request: JoinRequest, ca_file: Path | None) -> tuple[int, by
 
 
 def _broker_files(
-    folder: Path, enrolment: Enrolment, login: tuple[str, Path] | None
+    config: Path, enrolment: Enrolment, login: tuple[str, Path] | None
 ) -> dict[str, Any]:
     """They are named for this link, so an earlier link keeps its own until it is replaced."""
 
     def written(suffix: str, text: str | None) -> str | None:
         name = f"broker-{enrolment.gateway_id[:8]}.{suffix}"
         if text:
-            key_files.write_private(folder / name, text, replace=True)
+            key_files.write_private(config.with_name(name), text, replace=True, like=config)
         return name if text else None
 
     return {

@@ -12,10 +12,16 @@ from onceward_plugins.cloudlink.wire.signing import key_bytes
 _MAX_CONFIG_BYTES = 8 << 20
 
 
-def write_private(path: Path, text: str, *, replace: bool = False) -> None:
+def write_private(
+    path: Path, text: str, *, replace: bool = False, like: Path | None = None
+) -> None:
+    """It gets the owner of the file `like`, so that the gateway can read what root has made."""
     flags = os.O_WRONLY | os.O_CREAT | (os.O_TRUNC if replace else os.O_EXCL)
     try:
         with os.fdopen(os.open(path, flags, 0o600), "w") as file:
+            if like and os.geteuid() == 0:
+                owner = like.stat()
+                os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
             file.write(text + "\n")
             file.flush()
             os.fsync(file.fileno())
@@ -24,10 +30,10 @@ def write_private(path: Path, text: str, *, replace: bool = False) -> None:
         raise OncewardError(f"{path} cannot be created: {error.strerror}.{advice}") from None
 
 
-def new_key(path: Path, seed: bytes | None = None) -> bytes:
+def new_key(path: Path, seed: bytes | None = None, *, like: Path | None = None) -> bytes:
     """Write a key to a file that does not exist yet, and return it."""
     seed = seed or secrets.token_bytes(32)
-    write_private(path, base64url(seed))
+    write_private(path, base64url(seed), like=like)
     return seed
 
 

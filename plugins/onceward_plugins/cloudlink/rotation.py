@@ -35,7 +35,7 @@ def rotate_key(config: Path) -> GatewayKey:
             raise OncewardError("Another rotation is under way. Let it finish.") from None
         if key.key_id not in register(key=key):
             raise OncewardError("The Cloud did not take the new key. The old one stays in use.")
-        key_files.new_key(path, seed)
+        key_files.new_key(path, seed, like=old_path)
         key_file = str(Path(table["key_file"]).with_name(path.name))
         edit_config(config, {"plugins.cloudlink": {"key_id": key.key_id, "key_file": key_file}})
         reload()
