@@ -4,16 +4,17 @@ No reader causes an effect or returns a lock's code.
 """
 
 from collections.abc import Callable
+from datetime import date
 from typing import Annotated, Any
 
 from msgspec import Meta
 
 from onceward import AdapterHost, Located, Refusal
-from onceward_adapters.homeassistant import wire
+from onceward_adapters.homeassistant import calendars, wire
 from onceward_adapters.homeassistant.asking import as_admin, ask, disconnected
 from onceward_adapters.homeassistant.locks import no_such_slot
 from onceward_adapters.homeassistant.mirror import Mirror
-from onceward_adapters.homeassistant.rest import NoAnswer, NotSent
+from onceward_adapters.homeassistant.rest import NoAnswer, NotSent, Reply
 from onceward_adapters.homeassistant.session import Session
 from onceward_adapters.homeassistant.zwave_locks import UserCodeLocks
 
@@ -25,10 +26,21 @@ Code = Annotated[str, Meta(max_length=256)]
 _FOUR_WORDS = {"inactive": "differs", "unknown": "masked"}
 
 
-def _rest_refused() -> Refusal:
-    return Refusal(
+async def _over_rest(
+    session: Session, what: str, method: str, path: str, data: Any = None
+) -> Reply:
+    """After one refusal it asks no more, since Home Assistant bans an address for failed logins."""
+    if not session.rest_was_refused:
+        try:
+            reply = await session.rest.request(method, path, data)
+        except (NotSent, NoAnswer):
+            raise disconnected() from None
+        if reply.status != 401:
+            return reply
+        session.rest_was_refused = True
+    raise Refusal(
         "PROVIDER_UNAUTHORIZED",
-        "Home Assistant refused the token over REST, which templates need. See `onceward doctor`.",
+        f"Home Assistant refused the token over REST, which {what} need. See `onceward doctor`.",
     )
 
 
@@ -40,7 +52,14 @@ class Readers:
         self._mirror = mirror
         self._session = session
         self._locks = UserCodeLocks(host.name, mirror, session)
-        for reader in (self.states, self.template, self.script, self.lock_code, self.lock_codes):
+        for reader in (
+            self.states,
+            self.template,
+            self.script,
+            self.calendar,
+            self.lock_code,
+            self.lock_codes,
+        ):
             host.add_reader(reader.__name__, reader)
 
     async def states(
@@ -60,15 +79,7 @@ class Readers:
     async def template(self, template: Annotated[str, Meta(max_length=65_536)]) -> str:
         """Always over REST: the WebSocket would turn the text `1234` into a number."""
         session = as_admin(self._session(), "templates")
-        if session.rest_was_refused:
-            raise _rest_refused()
-        try:
-            reply = await session.rest.request("POST", "/template", {"template": template})
-        except (NotSent, NoAnswer):
-            raise disconnected() from None
-        if reply.status == 401:
-            session.rest_was_refused = True
-            raise _rest_refused()
+        reply = await _over_rest(session, "templates", "POST", "/template", {"template": template})
         if reply.status == 400:
             raise Refusal(
                 "TEMPLATE_FAILED",
@@ -85,6 +96,17 @@ class Readers:
         what = "scripts' configurations"
         session = as_admin(self._session(), what)
         return (await ask(session, what, command, wire.Script, missing)).config
+
+    async def calendar(self, entity_id: Name, start: date, end: date) -> list[dict[str, Any]]:
+        """A calendar's events between two days, with each series expanded."""
+        session = self._session()
+        if not (entity_id.startswith("calendar.") and entity_id in self._mirror.states):
+            raise Refusal("TARGET_NOT_FOUND", "Home Assistant has no such calendar.")
+        # It would still answer, with the events of its last good reading.
+        if self._mirror.row(entity_id)["state"] == "unavailable":
+            raise Refusal("TARGET_UNAVAILABLE", "The calendar is unavailable in Home Assistant.")
+        path = f"/calendars/{entity_id}?start={start}T00:00:00Z&end={end}T00:00:00Z"
+        return calendars.events_in(await _over_rest(session, "calendars", "GET", path))
 
     async def lock_code(
         self, lock: Name, slot: int, code: Code | None = None, refresh: bool = False

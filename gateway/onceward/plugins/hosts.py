@@ -68,6 +68,9 @@ class Runtime(Protocol):
     @property
     def data_dir(self) -> Path: ...
 
+    @property
+    def config_path(self) -> Path: ...
+
     def may_add_policy(self, name: str) -> bool: ...
 
     def add_adapter(
@@ -213,6 +216,11 @@ class Host(PartHost):
     def data_dir(self) -> Path:
         """Files kept here go into backups."""
         return self._gateway.data_dir
+
+    @property
+    def config_path(self) -> Path:
+        """The configuration file, for `edit_config`. Ask the control `reload` after an edit."""
+        return self._gateway.config_path
 
     def add_source(self, prefix: str, on_final: OnFinal | None = None) -> Source:
         """Claim a prefix, such as `api`, for callers and job ids.

@@ -86,6 +86,10 @@ class Gateway:
     def data_dir(self) -> Path:
         return self.setup.data_dir
 
+    @property
+    def config_path(self) -> Path:
+        return self.setup.path
+
     def may_add_policy(self, name: str) -> bool:
         plugin = self.setup.catalogue.loaded.get(name)
         return not plugin or plugin.is_policy

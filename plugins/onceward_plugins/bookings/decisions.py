@@ -47,14 +47,16 @@ def decide(
     """`absent_ms` is how long a future stay must be missing before it ends."""
     stays = [each for each in before if _is_remembered(each, now_ms)]
     entries = [each for each in seen.entries if each.ends_at_ms > now_ms]
-    paired = matching.pairs(stays, entries, now_ms)
+    keys = {each.entry.key for each in stays}
+    cut_short = [each for each in seen.entries if each.ends_at_ms <= now_ms and each.key in keys]
+    paired = matching.pairs(stays, [*cut_short, *entries], now_ms)
     taken = set(paired.values())
     lost = [each for each in stays if each.id not in paired]
     after = [_followed(each, paired[each.id], now_ms) for each in stays if each.id in paired]
     questions = [
         Question("back", (each,), each.entry)
         for each in after
-        if each.closed == "calendar" and paired[each.id].skip != "cancelled"
+        if each.closed == "calendar" and not _is_called_off(paired[each.id], now_ms)
     ]
     skipped = [each for each in entries if each.skip and each not in taken]
     for entry in (each for each in entries if not each.skip and each not in taken):
@@ -73,7 +75,7 @@ def decide(
             after.append(stay)
             continue
         stay = _missed(stay, now_ms) if seen.counts_absence else stay
-        if stay.misses >= MISSES and not (stay.kept or _is_leaving(stay, now_ms)):
+        if stay.misses >= MISSES and not (stay.kept or is_leaving(stay, now_ms)):
             if stay.is_running(now_ms) or _is_inside_a_closure(stay, skipped):
                 questions.append(Question("missing", (stay,)))
             elif seen.counts_absence and now_ms - (stay.missing_since_ms or now_ms) >= absent_ms:
@@ -124,9 +126,13 @@ def _is_remembered(stay: Stay, now_ms: int) -> bool:
     return now_ms < stay.entry.ends_at_ms + _REMEMBERED_MS * (stay.closed == "owner")
 
 
+def _is_called_off(entry: Entry, now_ms: int) -> bool:
+    return entry.skip == "cancelled" or entry.ends_at_ms <= now_ms
+
+
 def _followed(stay: Stay, entry: Entry, now_ms: int) -> Stay:
     old = stay.entry
-    if entry.skip == "cancelled" and not (stay.overruled and old.skip == "cancelled"):
+    if _is_called_off(entry, now_ms):
         return replace(stay, closed=stay.closed or "calendar")
     if matching.has_dropped_past_days(stay, entry, now_ms):
         entry = replace(entry, starts_at_ms=old.starts_at_ms)
@@ -145,8 +151,8 @@ def _missed(stay: Stay, now_ms: int) -> Stay:
     return replace(stay, misses=min(stay.misses + 1, MISSES), missing_since_ms=since_ms)
 
 
-def _is_leaving(stay: Stay, now_ms: int) -> bool:
-    """Sites drop a stay once its last night has begun or passed, which is no news."""
+def is_leaving(stay: Stay, now_ms: int) -> bool:
+    """Whether it went from the calendar in its last day, when sites drop it, which is no news."""
     went_at_ms = stay.missing_since_ms or now_ms
     is_late = went_at_ms >= max(stay.entry.starts_at_ms, stay.entry.ends_at_ms - _DAY_MS)
     return is_late and stay.entry.days_ms is not None

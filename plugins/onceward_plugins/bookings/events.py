@@ -44,6 +44,10 @@ class Event(Struct, frozen=True, kw_only=True):
     all_day: bool
     status: str = ""
 
+    def __post_init__(self) -> None:
+        if not all(1970 < each.year < 9000 for each in (self.start, self.end)):
+            raise ValueError("its dates make no sense")
+
 
 class Problem(Struct, frozen=True):
     """An event that could not be read."""

@@ -4,7 +4,7 @@
 install_peer() {
   python_env ha 3.14 homeassistant==2026.12.2 paho-mqtt==2.1.0 zwave-js-server-python==0.75.0 \
     aiousbwatcher==1.1.2 serialx==1.15.1 aiohasupervisor==0.11.0 wakeonlan==3.3.0 \
-    matter-python-client==1.6.1 dacite==1.9.2 av==19.0.2 numpy==2.3.2 PyTurboJPEG==1.8.3
+    matter-python-client==1.6.1 dacite==1.9.2 av==19.0.2 numpy==2.3.2 PyTurboJPEG==1.8.3 ical==14.3.1
 }
 
 PYTHON=$LAB_HOME/ha/bin/python

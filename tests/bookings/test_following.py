@@ -1,0 +1,233 @@
+"""Passes that follow a feed, in a whole gateway above the virtual home."""
+
+import logging
+import re
+
+import pytest
+
+from onceward import ConfigError, open_gateway
+from tests.bookings.feeds import CLOSED, airbnb, event, feed
+from tests.bookings.site import SECRET, reply
+from tests.passes.household import LAMP, LOCK
+from tests.support.processes import onceward
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.anyio
+
+
+def booked(let, uid, first, last, title="Reserved", *more):
+    return event(uid, let.day(first), let.day(last), title, *more)
+
+
+def window(let, first, last):
+    return let.ms(first, 15), let.ms(last, 11)
+
+
+def secrets_in(message):
+    return re.search(r"code is (\d+)", message)[1], re.search(r"http\S+", message)[0]
+
+
+async def test_a_stay_keeps_its_link_and_code_as_its_id_and_dates_change(let):
+    await let.shows(feed(airbnb("a", let.day(3), let.day(6), "HMAAAA1111")))
+    assert await let.windows() == [window(let, 3, 6)]
+    first = secrets_in(await let.message())
+    await let.shows(feed(airbnb("b", let.day(1), let.day(8), "HMAAAA1111")))
+    assert (await let.windows(), len(await let.passes())) == ([window(let, 1, 8)], 1)
+    assert secrets_in(await let.message()) == first
+    let.go_to(1, 15)
+    await let.host.ask("reload", object)
+    await until(lambda: let.home.lock.codes.get(8) == first[0])
+    await let.told("was shown")
+
+
+async def test_errors_and_empty_answers_end_nothing_and_are_one_steady_finding(stopped, caplog):
+    caplog.set_level(logging.INFO)
+    let, good = stopped, feed(booked(stopped, "a", 3, 6))
+    async with let.running():
+        await let.shows(good)
+        await let.shows(b"<html>Sign in</html>", times=2)
+        assert await let.about_calendars() == []
+        let.feed.answer = lambda request: reply(request, SECRET.encode(), 500)
+    async with let.running():
+        said = []
+        for hour, bad in enumerate((let.feed.answer, good[:-30], feed())):
+            let.go_to(1, 8 * hour)
+            await let.shows(bad, times=3)
+            (finding,) = await let.about_calendars()
+            assert finding.subject == "Calendar flat" and await let.windows() == [window(let, 3, 6)]
+            said += [finding, await let.page(), await let.timeline()]
+        await let.shows(good)
+        assert (await let.about_calendars(), len(await let.passes())) == ([], 1)
+    assert SECRET not in f"{said} {caplog.text} {let.stored()}"
+
+
+async def test_a_future_stay_that_stays_away_is_revoked_and_a_running_one_is_asked_about(let):
+    block = booked(let, "x", 20, 21, "Blocked")
+    await let.shows(feed(booked(let, "a", 0, 5), booked(let, "b", 7, 9), block))
+    await let.shows(feed(block), times=3)
+    assert len(await let.windows()) == 2
+    let.go_to(1, 6)
+    await let.shows(feed(block))
+    assert [each["state"] for each in await let.passes()] == ["active", "revoked"]
+    (finding,) = await let.about_calendars()
+    assert "no longer in the calendar" in finding.detail
+    await let.tap("Cancelled")
+    assert (await let.windows(), await let.about_calendars()) == ([], [])
+
+
+async def test_a_stay_that_is_cut_short_into_the_past_ends_at_once(let):
+    await let.shows(feed(booked(let, "a", -3, 5)))
+    await let.shows(feed(booked(let, "a", -3, 0)), times=2)
+    assert [each["state"] for each in await let.passes()] == ["revoked"]
+    assert await let.about_calendars() == []
+
+
+async def test_a_question_outlasts_a_restart_and_two_guests_get_two_codes(stopped):
+    let = stopped
+    async with let.running():
+        await let.shows(feed(booked(let, "a", 2, 4, CLOSED)))
+        await let.shows(feed(booked(let, "a", 2, 7, CLOSED)))
+        before = await let.about_calendars()
+        let.feed.answer = b""
+    async with let.running():
+        assert len(before) == 1 and await let.about_calendars() == before
+        assert await let.windows() == [window(let, 2, 4)]
+        stale = re.search(r'name="id" value="(\w+)"', await let.page())[1]
+        await let.tap("More than one guest")
+        assert await let.windows() == [window(let, 2, 4), window(let, 4, 7)]
+        again = {"calendar": "flat", "id": stale, "answer": "another"}
+        assert (await let.admin.post("/bookings/answer", data=again)).status_code == 409
+
+
+async def test_another_guest_never_gets_the_old_code(let):
+    await let.shows(feed(booked(let, "a", 2, 4)))
+    old = secrets_in(await let.message())
+    await let.shows(feed(booked(let, "b", 2, 4)))
+    await let.tap("Another guest")
+    assert [each["state"] for each in await let.passes()] == ["revoked", "upcoming"]
+    assert not set(old) & set(secrets_in(await let.message()))
+
+
+async def test_a_revoked_pass_is_remade_only_if_the_owner_asks(let):
+    await let.shows(feed(booked(let, "a", 2, 4, "Ana")))
+    (made,) = await let.passes()
+    await let.do(made, "revocation")
+    await let.shows(feed(booked(let, "b", 2, 5, "Ana")), times=2)
+    assert await let.windows() == []
+    await let.tap("Make a new pass")
+    await let.shows(let.feed.answer)
+    assert await let.windows() == [window(let, 2, 5)]
+
+
+async def test_the_owner_overrules_one_entry_either_way(let):
+    await let.shows(feed(booked(let, "a", 2, 4), booked(let, "b", 6, 8, "Blocked by Guesty")))
+    await let.tap("End")
+    await let.tap("Make a pass anyway")
+    await let.shows(let.feed.answer, times=2)
+    assert await let.windows() == [window(let, 6, 8)]
+
+
+async def test_a_late_check_out_that_the_owner_gave_is_left_alone(let):
+    await let.shows(feed(booked(let, "a", 2, 4)))
+    (made,) = await let.passes()
+    await let.do(made, "extension", ends_at=f"{let.day(4)} 14:00")
+    await let.shows(feed(booked(let, "a", 1, 4)), times=2)
+    assert await let.windows() == [(let.ms(1, 15), let.ms(4, 14))]
+
+
+async def test_future_bookings_take_no_slot_from_a_nearer_one(stopped):
+    let = stopped
+    let.follow(slots=(8,))
+    future = [booked(let, f"f{day}", day, day + 3) for day in (2, 5, 8)]
+    async with let.running():
+        await let.shows(feed(*future))
+        assert (len(await let.windows()), await let.about_calendars()) == (3, [])
+        await let.shows(feed(*future, booked(let, "now", 0, 3, "Ana")))
+        code, _ = secrets_in(await let.message())
+        await until(lambda: let.home.lock.codes.get(8) == code)
+        (finding,) = await let.about_calendars()
+        assert finding.level == "error" and "slot" in finding.detail
+
+
+async def test_a_series_gets_passes_only_as_its_days_come_near(let):
+    start = f";TZID=Europe/Paris:{let.day(1).replace('-', '')}T100000"
+    await let.shows(feed(event("c", start, None, "Cleaner", "DURATION:PT2H", "RRULE:FREQ=WEEKLY")))
+    assert await let.windows() == [(let.ms(day, 10), let.ms(day, 12)) for day in (1, 8)]
+
+
+async def test_a_restored_gateway_makes_no_pass_until_it_is_confirmed(stopped):
+    let = stopped
+    async with let.running():
+        await let.shows(feed())
+    for command in (["backup"], ["restore", "--accept-clock"]):
+        done = onceward(*command, let.folder / "old.zip", "-c", let.config)
+        assert done.returncode == 0, done.stderr
+    async with let.running():
+        await let.shows(feed(booked(let, "a", 2, 4)))
+        assert await let.passes() == [] and "onceward confirm" in await let.page()
+        await let.host.ask("restore.confirm", object)
+        assert await until(let.windows) == [window(let, 2, 4)]
+
+
+async def test_a_renamed_calendar_makes_no_second_passes(let):
+    await let.shows(feed(booked(let, "a", 2, 4)))
+    let.follow(name="attic")
+    await let.host.ask("reload", object)
+    await let.shows(feed(booked(let, "a", 2, 5)), name="attic")
+    assert await let.windows() == [window(let, 2, 5)]
+
+
+async def test_a_bad_event_and_a_missing_device_are_named_and_the_guest_still_gets_in(let):
+    let.follow(targets=(LAMP, "home/light.gone"))
+    await let.host.ask("reload", object)
+    await let.shows(feed(booked(let, "a", 2, 4), event("b", let.day(5), ":soon", "<b>Odd</b>")))
+    assert await let.windows() == [window(let, 2, 4)]
+    subjects = [each.subject for each in await let.about_calendars()]
+    assert subjects == ["Calendar flat: event “<b>Odd</b>”", "Calendar flat: home/light.gone"]
+    assert "<b>Odd" not in await let.page()
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        ('check_in = "25:00"', "check_in: a time of day"),
+        ('entity = "home/calendar.flat"', "either url_file or entity"),
+        ('ranges."home/climate.hall".celsius = { min = 17 }', "not among the targets"),
+        (f'ranges."{LAMP}".celcius = {{ min = 17 }}', "no capability has the number celcius"),
+        (f'ranges."{LAMP}".percent = {{ min = 9, max = 1 }}', "min is above the max"),
+    ],
+)
+async def test_a_mistake_in_the_settings_is_named(stopped, more, cause):
+    stopped.follow(more)
+    with pytest.raises(ConfigError, match=cause):
+        async with open_gateway(stopped.config):
+            pass
+
+
+async def held(let, made):
+    grants = (await let.host.read(lambda tx: let.host.grants.get(tx, made["caller"]))).grants
+    return {(g.capability.rpartition(".v")[0], t): g.ranges for g in grants for t in g.targets}
+
+
+async def test_targets_give_what_fits_within_its_range_and_never_a_door_unless_named(stopped):
+    let, hall, garage = stopped, "home/climate.hall", "home/cover.garage"
+    more = f'ranges."{hall}".celsius = {{ min = 17, max = 22 }}\n'
+    targets = ("home/light.dimmer", hall, garage, LOCK)
+    let.follow(f"{more}[plugins.entry]", targets=targets)
+    async with let.running():
+        await let.shows(feed(booked(let, "a", 2, 4)))
+        (made,) = await let.passes()
+        found = await held(let, made)
+        assert {capability for capability, _ in found} == {
+            "device.power.set",
+            "light.brightness.set",
+            "climate.temperature.set",
+            "target.watch",
+        }
+        (ranges,) = filter(None, found.values())
+        assert (ranges["celsius"].min, ranges["celsius"].max) == (17, 22)
+        let.follow(f'{more}remote_entry = ["{garage}"]\n[plugins.entry]', targets=targets)
+        await let.host.ask("reload", object)
+        await let.shows(let.feed.answer)
+        added = (await held(let, made)).keys() - found.keys()
+        assert [capability for capability, _ in added] == ["entry.state.set"]
