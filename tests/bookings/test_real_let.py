@@ -87,7 +87,7 @@ async def test_a_host_adds_a_calendar_on_a_phone_and_answers_its_question(stoppe
         owner = await browser.sign_in(await let.site.link(), phone=True)
         await owner.goto(f"{let.site.url}/bookings")
         await owner.get_by_role("link", name="Add a calendar").click()
-        await owner.get_by_label("Name").fill("flat")
+        await owner.get_by_label("Name", exact=True).fill("flat")
         await owner.get_by_label("Calendar's address").fill(let.feed.url)
         await owner.locator(f'[name=locks][value="{LOCK}"]').check()
         await owner.get_by_label(HALL).check()
