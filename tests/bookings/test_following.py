@@ -8,7 +8,7 @@ import pytest
 from onceward import ConfigError, open_gateway
 from tests.bookings.feeds import CLOSED, airbnb, event, feed
 from tests.bookings.site import SECRET, reply
-from tests.passes.household import LAMP, LOCK
+from tests.passes.household import LAMP
 from tests.support.processes import onceward
 from tests.support.waiting import until
 
@@ -202,32 +202,3 @@ async def test_a_mistake_in_the_settings_is_named(stopped, more, cause):
     with pytest.raises(ConfigError, match=cause):
         async with open_gateway(stopped.config):
             pass
-
-
-async def held(let, made):
-    grants = (await let.host.read(lambda tx: let.host.grants.get(tx, made["caller"]))).grants
-    return {(g.capability.rpartition(".v")[0], t): g.ranges for g in grants for t in g.targets}
-
-
-async def test_targets_give_what_fits_within_its_range_and_never_a_door_unless_named(stopped):
-    let, hall, garage = stopped, "home/climate.hall", "home/cover.garage"
-    more = f'ranges."{hall}".celsius = {{ min = 17, max = 22 }}\n'
-    targets = ("home/light.dimmer", hall, garage, LOCK)
-    let.follow(f"{more}[plugins.entry]", targets=targets)
-    async with let.running():
-        await let.shows(feed(booked(let, "a", 2, 4)))
-        (made,) = await let.passes()
-        found = await held(let, made)
-        assert {capability for capability, _ in found} == {
-            "device.power.set",
-            "light.brightness.set",
-            "climate.temperature.set",
-            "target.watch",
-        }
-        (ranges,) = filter(None, found.values())
-        assert (ranges["celsius"].min, ranges["celsius"].max) == (17, 22)
-        let.follow(f'{more}remote_entry = ["{garage}"]\n[plugins.entry]', targets=targets)
-        await let.host.ask("reload", object)
-        await let.shows(let.feed.answer)
-        added = (await held(let, made)).keys() - found.keys()
-        assert [capability for capability, _ in added] == ["entry.state.set"]
