@@ -230,3 +230,18 @@ async def test_a_stop_refuses_a_waiting_job_without_waiting_for_the_one_ahead(ri
         tasks.start_soon(release_once_refused)
     assert (await first).stage == "provider-accepted"
     assert len(rig.home.calls) == 1
+
+
+async def test_an_unknown_outcome_is_logged_and_is_a_finding_for_a_day(rig, caplog):
+    async def answer(*_):
+        return Outcome.unknown("The line went dead.")
+
+    rig.home.answer = answer
+    async with rig.open() as host:
+        await rig.send(1)
+        await rig.send(1)
+        (finding,) = await host.findings()
+        rig.now_ms += 24 * 3_600_000 + 1
+        assert await host.findings() == []
+    assert "1 job(s)" in finding.detail and "home/light.lamp" in finding.detail
+    assert caplog.text.count("The outcome of job test:1 is unknown") == 1

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.core.rig import Rig
+from tests.core.victim import ASKING
 
 pytestmark = pytest.mark.anyio
 
@@ -13,11 +14,16 @@ def lines(path):
     return path.read_text().split() if path.exists() else []
 
 
+def killed(parent, story):
+    """A folder for each step of the story at which the gateway was killed."""
+    command = [sys.executable, "-m", "tests.core.victim", parent, story]
+    subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
+    return parent.glob("[0-9]*")
+
+
 async def test_a_kill_at_any_step_repeats_nothing_and_leaves_true_receipts(tmp_path):
-    root = Path(__file__).parents[2]
-    subprocess.run([sys.executable, "-m", "tests.core.victim", tmp_path], cwd=root, check=True)
     endings = set()
-    for folder in tmp_path.glob("[0-9]*"):
+    for folder in killed(tmp_path, "jobs"):
         rig, called = Rig(folder), lines(folder / "calls")
         async with rig.open() as host:
             assert rig.home.calls == [], "a start resumes nothing"
@@ -39,3 +45,25 @@ async def test_a_kill_at_any_step_repeats_nothing_and_leaves_true_receipts(tmp_p
         ("unknown", 1),
         ("provider-accepted", 1),
     }
+
+
+async def test_a_kill_at_any_step_of_a_consent_never_gives_a_second_effect(tmp_path):
+    endings = set()
+    for folder in killed(tmp_path, "consent"):
+        rig, before = Rig(folder), len(lines(folder / "calls"))
+        rig.configure(ASKING)
+        async with rig.open() as host:
+            assert rig.home.calls == [], "a start resumes nothing"
+            state = next((each.state for each in await host.consents.all()), None)
+            endings.add((state, before))
+            answered = len(lines(folder / "answered"))
+            assert [None, "pending", "allowed", "used"].index(state) >= answered
+
+            # Everyone does again what they were doing, and then the caller tries its luck.
+            asked = (await rig.send("ask")).consent
+            await host.consents.decide(asked, allow=True, by="api:admin")
+            stage = (await rig.send("act")).stage
+            assert await rig.code("again") == "CONSENT_REQUIRED"
+            assert len(rig.home.calls) == (state != "used")
+            assert before + len(rig.home.calls) in ((0, 1) if stage == "unknown" else (1,))
+    assert endings == {(None, 0), ("pending", 0), ("allowed", 0), ("used", 0), ("used", 1)}

@@ -1,4 +1,4 @@
-"""victim.py FOLDER: for each N, run two jobs in FOLDER/N and die by SIGKILL before step N.
+"""victim.py FOLDER STORY: for each N, play the story in FOLDER/N, and die by SIGKILL before step N.
 
 A step is a line of the pipeline or of the commit. The last folder is the run that survived.
 """
@@ -13,13 +13,34 @@ from pathlib import Path
 import anyio
 
 from onceward import Outcome
-from tests.core.rig import Rig
+from tests.core.rig import LAMP, Rig, grant
 
 WATCHED = ("jobs/pipeline.py", "store/database.py")
+ASKING = grant(LAMP, more="ask = true")
 
 
-async def run(folder, fatal_step):
+async def two_jobs(rig, note):
+    # The second waits for its turn, which is the longer path.
+    for job in [rig.send("on", value=True), rig.send("off", value=False)]:
+        note((await job).job_id)
+
+
+async def a_consent(rig, note):
+    asked = (await rig.send("ask")).consent
+    note("asked")
+    await rig.host.consents.decide(asked, allow=True, by="api:admin")
+    note("allowed")
+    await rig.send("act")
+    note("acted")
+
+
+STORIES = {"jobs": (grant(LAMP), two_jobs), "consent": (ASKING, a_consent)}
+
+
+async def run(folder, story, fatal_step):
     rig, steps = Rig(folder), count(1)
+    grants, play = STORIES[story]
+    rig.configure(grants)
 
     def note(file, text):
         with (folder / file).open("a") as out:
@@ -46,18 +67,16 @@ async def run(folder, fatal_step):
     async with rig.open():
         armed = True
         sys.settrace(trace)
-        # The second waits for its turn, which is the longer path.
-        for job in [rig.send("on", value=True), rig.send("off", value=False)]:
-            note("answered", (await job).job_id)
+        await play(rig, lambda text: note("answered", text))
         os._exit(0)
 
 
-def main(parent):
+def main(parent, story):
     for step in count(1):
         folder = parent / str(step)
         folder.mkdir()
         if not (child := os.fork()):
-            anyio.run(run, folder, step)
+            anyio.run(run, folder, story, step)
         if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != -signal.SIGKILL:
             return status
     return None
@@ -70,4 +89,4 @@ if __name__ == "__main__":
     # Import everything once, so that each child starts in milliseconds.
     load(Rig(Path(sys.argv[1])).config, {"memory": MemoryHome()})
     anyio.run(anyio.sleep, 0)
-    sys.exit(main(Path(sys.argv[1])))
+    sys.exit(main(Path(sys.argv[1]), sys.argv[2]))

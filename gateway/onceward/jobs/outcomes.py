@@ -3,6 +3,8 @@
 Every accepted job ends in a receipt, and its source hears of it in the same commit.
 """
 
+import logging
+
 from onceward.callbacks import log_fault
 from onceward.jobs import ledger
 from onceward.jobs.registry import Registry
@@ -16,11 +18,15 @@ _FOUND_AT_START = {
     ATTEMPTED: Outcome.unknown("The gateway stopped during the call.", "INTERRUPTED"),
 }
 
+log = logging.getLogger("onceward")
+
 
 def finish(
     tx: Transaction, registry: Registry, job_id: str, outcome: Outcome, context: bytes | None
 ) -> Receipt:
     receipt = ledger.record_outcome(tx, job_id, outcome)
+    if receipt.stage is Stage.UNKNOWN:
+        tx.after_commit(lambda: _log_unknown(receipt))
     _hand_over(tx, registry, receipt, context)
     return receipt
 
@@ -51,6 +57,16 @@ def end_restored(tx: Transaction) -> None:
         if state in _FOUND_AT_START:
             ledger.record_outcome(tx, job_id, outcome)
             tx.execute("UPDATE jobs SET open = 1 WHERE id = ?", job_id)
+
+
+def _log_unknown(job: Receipt) -> None:
+    log.warning(
+        "The outcome of job %s is unknown (%s): %s on %s. It is not sent again. Check the device.",
+        job.job_id,
+        job.failure_code,
+        job.capability,
+        job.target,
+    )
 
 
 def _hand_over(

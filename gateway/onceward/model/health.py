@@ -12,6 +12,8 @@ class Finding(Struct, frozen=True):
     subject: str
     detail: str
     advice: str = ""
+    kind: str = ""
+    """Which kind of notice tells of it, such as `down` for a link or a feed that is down."""
 
 
 class Status(Struct, frozen=True, kw_only=True):

@@ -10,13 +10,17 @@ import anyio.to_thread
 from onceward.callbacks import log_fault
 from onceward.config.setup import Setup
 from onceward.errors import OncewardError
+from onceward.jobs.history import History
 from onceward.model.health import Finding
+from onceward.model.job import Stage
 from onceward.runtime.gateway import Gateway
 from onceward.runtime.grant_findings import dormant_findings, target_findings
 from onceward.runtime.restores import suspension
 from onceward.store import folder
 
 _PROBE_S = 20
+_DAY_MS = 86_400_000
+_UNKNOWN_COUNTED = 100
 _LOW_DISK_BYTES = 200 << 20
 _FULL_DISK_BYTES = 16 << 20
 # No clock that is right can be earlier than this release.
@@ -38,12 +42,13 @@ async def findings(gateway: Gateway, probe: bool) -> list[Finding]:
             found.append(Finding("error", part.name, f"Not running: {part.detail}.", advice))
         elif part.role == "adapter":
             advice = f"Check the provider and [adapters.{part.name}]. The gateway keeps trying."
-            found.append(Finding("error", part.name, part.detail, advice))
+            found.append(Finding("error", part.name, part.detail, advice, "down"))
         elif gateway.serving:
             advice = f"Check [plugins.{part.name}]. Other sources are not affected."
-            found.append(Finding("warning", part.name, part.detail, advice))
+            found.append(Finding("warning", part.name, part.detail, advice, "down"))
     if suspended := await gateway.database.read(suspension):
         found.append(suspended)
+    found += await _unknown_outcomes(gateway)
     found += await target_findings(gateway)
     found += dormant_findings(gateway)
     for each, host in gateway.hosts.items():
@@ -69,6 +74,21 @@ def file_findings(setup: Setup) -> Iterator[Finding]:
         )
     if not loose:
         yield Finding("ok", "files", "Only their owner can read the secrets and the data folder.")
+
+
+async def _unknown_outcomes(gateway: Gateway) -> list[Finding]:
+    jobs = await History(gateway.database).receipts(
+        limit=_UNKNOWN_COUNTED, stage=Stage.UNKNOWN, since_ms=gateway.clock.now_ms() - _DAY_MS
+    )
+    if not jobs:
+        return []
+    count, latest = f"{len(jobs)}{' or more' * (len(jobs) == _UNKNOWN_COUNTED)}", jobs[0]
+    detail = (
+        f"The outcome of {count} job(s) in the last day is unknown. The latest is "
+        f"{latest.capability} on {latest.target}, for {latest.caller}."
+    )
+    advice = "Check the devices: no such job is sent again. `onceward jobs` lists recent jobs."
+    return [Finding("warning", "jobs", detail, advice, "unknown")]
 
 
 def _storage(gateway: Gateway) -> Iterator[Finding]:

@@ -43,6 +43,8 @@ class Overview:
             limit=_SHOWN + 1, stage=Stage.UNKNOWN, since_ms=host.clock.now_ms() - _UNKNOWN_FOR_MS
         )
         health, words = host.health(), await PageWords.now(host)
+        # The page lists unknown outcomes one by one.
+        findings = [each for each in await host.findings() if each.kind != "unknown"]
         panels = host.contributions(Panel)
         connections = {panel.name for panel in panels if panel.is_connection}
         return Page(
@@ -57,7 +59,7 @@ class Overview:
                 or not part.ready
                 or part.name in connections
             ],
-            findings=sorted(await host.findings(), key=lambda each: each.level != "error"),
+            findings=sorted(findings, key=lambda each: each.level != "error"),
             unknown=unknown[:_SHOWN],
             more_unknown=len(unknown) > _SHOWN,
             cards=[(each.name, card) for each in panels if (card := await _card(each, words))],

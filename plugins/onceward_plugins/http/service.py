@@ -179,6 +179,13 @@ class Web(Service[HttpSettings]):
         # A guest is never at this machine, and cannot correct a QR code.
         return ((guest and listener.network_url()) or listener.url) + path
 
+    def remote_link(self, path: str) -> str:
+        """Like `link`, for the owner on another machine: by the network address, if it has one."""
+        link, listener = self.link(path), self._listeners.get("listen")
+        if listener and link == listener.url + path:
+            return (listener.network_url() or listener.url) + path
+        return link
+
     async def start(self) -> None:
         """Load the credentials and, unless a command opened the gateway, bind the listeners."""
         await self.host.write(self._access.load)

@@ -10,6 +10,7 @@ from msgspec import Struct
 from onceward import Finding, Host
 from onceward_plugins.passes.locks import Locks, title_of
 from onceward_plugins.passes.model import Pass
+from onceward_plugins.passes.notices import CODES
 from onceward_plugins.passes.states import OPEN, State
 from onceward_plugins.passes.views import CodeView, PassView, caveats, view
 
@@ -81,6 +82,7 @@ def about_locks(locks: list[LockView]) -> Iterator[Finding]:
                     f"Reserved slot {slot.slot} holds a code that belongs to no known pass. "
                     "That code may still work.",
                     "Clear it on the Passes page or, if it is yours, stop reserving the slot.",
+                    CODES.name,
                 )
             elif slot.state == "absent":
                 detail = f"Slot {slot.slot} is reserved, but the lock has no such slot."
@@ -104,6 +106,7 @@ def about_passes(host: Host, locks: Locks, passes: list[Pass]) -> Iterator[Findi
                     f"Pass for {seen.name}",
                     f"{place}: {code.summary.lower()}. {code.detail}",
                     _advice(host, seen, code),
+                    CODES.name,
                 )
     if host.clock.in_doubt and any(code.state in OPEN for each in passes for code in each.codes):
         yield Finding(

@@ -14,7 +14,7 @@ from onceward import (
     Transaction,
     hookimpl,
 )
-from onceward_plugins.passes import findings, store
+from onceward_plugins.passes import findings, notices, store
 from onceward_plugins.passes.guest import GuestPage
 from onceward_plugins.passes.pages import Pages
 from onceward_plugins.passes.parts import Parts
@@ -46,6 +46,8 @@ class PassService(Service[PassSettings]):
         host.add_policy(parts.locks.keep_others_out)
         host.contribute(GuestPasses(parts))
         host.contribute(PassWording(host))
+        host.contribute(notices.CODES)
+        host.contribute(notices.first_uses(host, parts.passes))
         host.contribute(SlotHolders(parts.codes.holder))
         for provider in host.providers.values():
             provider.watch(

@@ -4,9 +4,12 @@ Every paused approval is among them.
 """
 
 from onceward import Finding
+from onceward_plugins.notices import NoticeKind
 from onceward_plugins.scripts import sources
 from onceward_plugins.scripts.document import quoted
 from onceward_plugins.scripts.library import Library
+
+PAUSED = NoticeKind(name="approval", title="A script's approval is paused")
 
 
 async def findings(library: Library, *, probe: bool) -> list[Finding]:
@@ -23,9 +26,8 @@ async def findings(library: Library, *, probe: bool) -> list[Finding]:
         if name in approved and approval and approval.paused_at_ms is not None:
             detail = "Its approval is paused, since the script has changed."
             advice = f"Read the change under Scripts, or with `onceward scripts show {name}`."
-            found.append(
-                Finding("warning", subject, detail, f"{advice} Then approve or revoke it.")
-            )
+            advice += " Then approve or revoke it."
+            found.append(Finding("warning", subject, detail, advice, PAUSED.name))
         elif problem and problem.code != "PROVIDER_UNAVAILABLE":  # The adapter reports that.
             advice = "Correct the script or its targets. Until then it cannot run."
             found.append(Finding("warning", subject, problem.detail, advice))

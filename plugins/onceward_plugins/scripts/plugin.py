@@ -26,7 +26,7 @@ from onceward_plugins.http import Web
 from onceward_plugins.scripts import sources
 from onceward_plugins.scripts.approvals import MIGRATIONS
 from onceward_plugins.scripts.controls import Controls
-from onceward_plugins.scripts.findings import findings
+from onceward_plugins.scripts.findings import PAUSED, findings
 from onceward_plugins.scripts.pages import Pages
 from onceward_plugins.scripts.routes import Routes
 from onceward_plugins.scripts.runs import RUN_BINDING, RUN_SCRIPT, Runner
@@ -58,6 +58,7 @@ class Scripts(Service[ScriptSettings]):
         web = host.find(Web)
         Controls(host, runner, web)
         host.contribute(ScriptWording())
+        host.contribute(PAUSED)
         # Only an approval lets a script run, so any other grant would look valid and do nothing.
         advice = "To let someone run a script, approve it on its own page."
         host.contribute(GrantedElsewhere(RUN_SCRIPT.id, advice))

@@ -152,6 +152,12 @@ class LockEvents:
         return event
 
 
+async def has_used_a_code(host: Host, who: str) -> bool:
+    """Whether the record shows a lock being locked or unlocked with this caller's code."""
+    entries = await host.history.entries("observations", kinds=[KIND], mentioning=who)
+    return any(each.details["action"] in ("lock", "unlock") for each in entries)
+
+
 def _state(seen: Observation) -> str:
     return seen.state or "" if seen.available else OFFLINE
 

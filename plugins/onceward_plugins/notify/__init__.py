@@ -1,0 +1,1 @@
+"""Notices: tells the owner what needs them, through Apprise."""
