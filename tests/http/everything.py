@@ -1,12 +1,13 @@
 """A gateway with every built-in service enabled, between a virtual home and a reference Cloud."""
 
 import time
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.metadata import entry_points
 
 from onceward_conformance import Broker, VirtualHome
 from tests.cloudlink.schemas import checked_cloud
 from tests.http.samples import grant
+from tests.support.inbox import Inbox
 from tests.support.waiting import until
 from tests.support.web import ADMIN_TOKEN, serving_config
 
@@ -42,13 +43,19 @@ sequence:
 @asynccontextmanager
 async def everything(folder):
     """A `Site`, with `cloud` for the Cloud's view of it."""
-    async with Broker() as broker, VirtualHome() as home, checked_cloud(broker.url) as cloud:
+    async with (
+        Broker() as broker,
+        VirtualHome() as home,
+        checked_cloud(broker.url) as cloud,
+        AsyncExitStack() as stack,
+    ):
+        inbox = stack.enter_context(Inbox())
         seen = cloud.enrol()
         (folder / "admin.token").write_text(ADMIN_TOKEN)
         (folder / "scripts").mkdir()
         (folder / "scripts/lamp.yaml").write_text(SCRIPT)
         config = folder / "gateway.toml"
-        tables = (home.adapter_table(folder), seen.table(folder), TABLES)
+        tables = (home.adapter_table(folder), seen.table(folder), inbox.table(folder), TABLES)
         config.write_text("\n".join((*tables, grant("api:admin"), grant("cloud:user-homeowner"))))
         for path in folder.glob("*.*"):
             path.chmod(0o600)

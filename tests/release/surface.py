@@ -40,6 +40,7 @@ PUBLIC_MODULES = (
     "onceward_plugins.cloudlink.wire",
     "onceward_plugins.console",
     "onceward_plugins.http",
+    "onceward_plugins.notices",
     "onceward_plugins.timeline",
     "onceward_plugins.wording",
     "onceward_adapters.mqtt",
