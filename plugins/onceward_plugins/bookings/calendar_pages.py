@@ -94,7 +94,7 @@ class CalendarPages:
         devices = {each: Device(each, each) for each in (old.targets if old else ())} | devices
         locks = {
             each: each for each in (old.locks if old else ())
-        } | await self._keeper.desk.locks()
+        } | await self._keeper.passes.locks()
         calendars = (each for each in everything if each.target.traits.kind == "calendar")
         entities = {old.entity: old.entity} if old and old.entity else {}
         return Page(

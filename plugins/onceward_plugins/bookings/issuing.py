@@ -14,7 +14,7 @@ from onceward_plugins.bookings.devices import grants_of
 from onceward_plugins.bookings.settings import Calendar
 from onceward_plugins.bookings.store import Issued, Row
 from onceward_plugins.bookings.wording import caller_of, day_of
-from onceward_plugins.passes import PassDesk, PassTerms
+from onceward_plugins.passes import GuestPasses, PassTerms
 
 SOON_DAYS = 14
 MAX_AHEAD = 100
@@ -28,9 +28,9 @@ _MAX_NAME = 80
 class Issuing:
     """`troubles` says, by calendar and stay, what keeps a pass from being as it should."""
 
-    def __init__(self, host: Host, desk: PassDesk) -> None:
+    def __init__(self, host: Host, passes: GuestPasses) -> None:
         self._host = host
-        self._desk = desk
+        self._passes = passes
         self.troubles: dict[str, dict[str, str]] = {}
 
     async def settle(self, name: str, calendar: Calendar) -> None:
@@ -51,7 +51,7 @@ class Issuing:
                 if row.issued:
                     await self._change(row, row.issued, terms, later)
                     if terms.locks and _follows_another(row, rows[:rank], now_ms):
-                        await self._desk.check_slots(row.issued.pass_id, later)
+                        await self._passes.check_slots(row.issued.pass_id, later)
                 elif is_loaded:
                     await self._issue(row, terms, later)
             except Refusal as refusal:
@@ -62,7 +62,7 @@ class Issuing:
         def note(tx: Transaction, pass_id: str) -> None:
             store.keep_issued(tx, row.stay.id, Issued(pass_id, terms))
 
-        await self._desk.issue(terms, caller_of(row.calendar), then=note, ahead_of=later)
+        await self._passes.issue(terms, caller_of(row.calendar), then=note, ahead_of=later)
 
     async def _change(self, row: Row, issued: Issued, terms: PassTerms, later: list[str]) -> None:
         # The dates go first, since a device that is refused must not keep a guest from the door.
@@ -70,7 +70,7 @@ class Issuing:
         for was, to in ((issued.terms, dates), (dates, terms)):
             if was != to:
                 by, now = caller_of(row.calendar), Issued(issued.pass_id, to)
-                await self._desk.change(issued.pass_id, was, to, by, ahead_of=later)
+                await self._passes.change(issued.pass_id, was, to, by, ahead_of=later)
                 await self._note(row, now)
 
     async def _note(self, row: Row, issued: Issued) -> None:

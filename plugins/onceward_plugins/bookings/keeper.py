@@ -24,7 +24,7 @@ from onceward_plugins.bookings.sources import Source
 from onceward_plugins.bookings.stays import Answer, Stay, entry_id
 from onceward_plugins.bookings.store import Known, Row
 from onceward_plugins.bookings.wording import caller_of
-from onceward_plugins.passes import PassDesk
+from onceward_plugins.passes import GuestPasses
 
 EMPTY = "It is empty, although it had bookings."
 
@@ -59,8 +59,8 @@ class Keeper:
     def __init__(self, host: Host, calendars: Callable[[], Mapping[str, Calendar]]) -> None:
         self.host = host
         self.calendars = calendars
-        (self.desk,) = host.contributions(PassDesk)
-        self.issuing = Issuing(host, self.desk)
+        (self.passes,) = host.contributions(GuestPasses)
+        self.issuing = Issuing(host, self.passes)
         self._statuses: dict[str, Status] = {}
         self._changing = anyio.Lock()
 
@@ -181,7 +181,7 @@ class Keeper:
         """A stay is closed if the owner has cut its pass short, and is over if the pass ran out."""
         if row.issued is None or row.stay.closed:
             return row.stay
-        found, given_ms = self.desk.find(tx, row.issued.pass_id), row.issued.terms.ends_at_ms
+        found, given_ms = self.passes.find(tx, row.issued.pass_id), row.issued.terms.ends_at_ms
         if found and found.state not in ("ended", "revoked"):
             return row.stay
         has_run_out = given_ms <= tx.now_ms and not (found and found.state == "revoked")
@@ -225,9 +225,9 @@ class Keeper:
         for row in rows:
             if row.issued and row.stay.id in closed and not row.stay.closed:
                 pass_id = row.issued.pass_id
-                found = await self.host.read(partial(self.desk.find, pass_id=pass_id))
+                found = await self.host.read(partial(self.passes.find, pass_id=pass_id))
                 if found and found.state not in ("ended", "revoked"):
-                    await self.desk.revoke(pass_id, by)
+                    await self.passes.revoke(pass_id, by)
 
     def _show(self, name: str, draft: _Draft, decision: Decision) -> None:
         status = self.status(name)

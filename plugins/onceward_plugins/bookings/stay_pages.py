@@ -124,7 +124,7 @@ class StayPages:
         found = next((each for each in arrivals if each.stay.id == form.id), None)
         if not (found and found.pass_id and found.held) or found.held.state in ("ended", "revoked"):
             raise Refusal("BOOKING_CONFLICT", "This stay has no pass now. Reload the page.")
-        link, code = await self._keeper.desk.secrets(found.pass_id, call.caller)
+        link, code = await self._keeper.passes.secrets(found.pass_id, call.caller)
         zone = self._host.time_zone
         fields = {
             "name": found.stay.entry.name or "guest",
@@ -145,7 +145,7 @@ class StayPages:
                 row.calendar,
                 row.stay,
                 row.issued.pass_id if row.issued else None,
-                keeper.desk.find(tx, row.issued.pass_id) if row.issued else None,
+                keeper.passes.find(tx, row.issued.pass_id) if row.issued else None,
                 keeper.issuing.troubles.get(row.calendar, {}).get(row.stay.id, ""),
             )
             for row in store.rows(tx)
