@@ -51,8 +51,8 @@ class ConsentRequired(Refusal):
 
 def standing_yes(tx: Transaction, digest: bytes) -> Yes | None:
     row = tx.row(
-        f"SELECT id, set_id, lapses_at_ms FROM consents WHERE {_OPEN} AND state = 'allowed'"
-        " AND digest = ? AND lapses_at_ms > ? ORDER BY seq DESC",
+        f"SELECT id, set_id, lapses_at_ms FROM onceward_consents WHERE {_OPEN}"
+        " AND state = 'allowed' AND digest = ? AND lapses_at_ms > ? ORDER BY seq DESC",
         digest,
         tx.now_ms,
     )
@@ -62,7 +62,7 @@ def standing_yes(tx: Transaction, digest: bytes) -> Yes | None:
 def ask(tx: Transaction, set_id: str, question: Question) -> str:
     """The id of the request that asks this. Repeats of an open one are that same one."""
     waiting = tx.rows(
-        f"SELECT id, digest, set_id FROM consents WHERE {_OPEN} AND state != 'allowed'"
+        f"SELECT id, digest, set_id FROM onceward_consents WHERE {_OPEN} AND state != 'allowed'"
         " AND caller = ? AND lapses_at_ms > ?",
         question.caller,
         tx.now_ms,
@@ -78,8 +78,10 @@ def ask(tx: Transaction, set_id: str, question: Question) -> str:
     consent_id = secrets.token_hex(6)
     tx.execute(
         """
-        INSERT INTO consents (id, state, set_id, digest, caller, on_behalf_of, capability, target,
-                              identity, arguments, asked_at_ms, lapses_at_ms)
+        INSERT INTO onceward_consents (
+            id, state, set_id, digest, caller, on_behalf_of, capability, target, identity,
+            arguments, asked_at_ms, lapses_at_ms
+        )
         SELECT ?1, 'pending', id, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10,
                min(?11, coalesce(ends_at_ms, ?11))
         FROM grant_sets WHERE id = ?2
@@ -92,7 +94,8 @@ def ask(tx: Transaction, set_id: str, question: Question) -> str:
         tx.now_ms + WAITS_MS,
     )
     tx.execute(
-        f"DELETE FROM consents WHERE NOT {_OPEN} AND seq <= (SELECT max(seq) FROM consents) - ?",
+        f"DELETE FROM onceward_consents WHERE NOT {_OPEN}"
+        " AND seq <= (SELECT max(seq) FROM onceward_consents) - ?",
         _ENDED_KEPT,
     )
     _audit(tx, "consent.asked", consent_id)
@@ -110,7 +113,7 @@ def how_to_wait(consent_id: str) -> Refusal:
 def decide(tx: Transaction, consent_id: str, *, allow: bool, by: str) -> None:
     """Answer a request. The same answer again changes nothing, and a yes can be taken back."""
     lapse(tx)
-    state = tx.value("SELECT state FROM consents WHERE id = ?", consent_id)
+    state = tx.value("SELECT state FROM onceward_consents WHERE id = ?", consent_id)
     if state is None:
         raise Refusal("CONSENT_NOT_FOUND", "There is no such request.")
     if state in (("allowed", "used") if allow else ("denied",)):
@@ -119,7 +122,7 @@ def decide(tx: Transaction, consent_id: str, *, allow: bool, by: str) -> None:
         raise Refusal("CONSENT_CLOSED", _WHY_CLOSED[state])
     tx.execute(
         """
-        UPDATE consents SET state = ?1, decided_by = ?2, lapses_at_ms = (
+        UPDATE onceward_consents SET state = ?1, decided_by = ?2, lapses_at_ms = (
             SELECT min(?3, coalesce(ends_at_ms, ?3)) FROM grant_sets WHERE id = set_id
         ) WHERE id = ?4
         """,
@@ -141,13 +144,15 @@ _WHY_CLOSED = {
 
 def use(tx: Transaction, yes: Yes, job_id: str) -> None:
     """Spend a yes, in the commit that records its job's attempt. It is never given back."""
-    tx.execute("UPDATE consents SET state = 'used', job_id = ? WHERE id = ?", job_id, yes.id)
+    tx.execute(
+        "UPDATE onceward_consents SET state = 'used', job_id = ? WHERE id = ?", job_id, yes.id
+    )
 
 
 def lapse(tx: Transaction, *, set_id: str | None = None, everything: bool = False) -> None:
     """End the open requests and yeses whose time is up, and those of a set that has ended."""
     query = f"""
-        UPDATE consents SET state = 'lapsed', lapses_at_ms = min(lapses_at_ms, ?1)
+        UPDATE onceward_consents SET state = 'lapsed', lapses_at_ms = min(lapses_at_ms, ?1)
         WHERE {_OPEN} AND (lapses_at_ms <= ?1 OR set_id = ?2 OR ?3) RETURNING id
     """
     for (consent_id,) in tx.rows(query, tx.now_ms, set_id, everything):
@@ -156,17 +161,19 @@ def lapse(tx: Transaction, *, set_id: str | None = None, everything: bool = Fals
 
 def suspend(tx: Transaction) -> None:
     """After a restore. A restored yes may have been used since, so it ends for good."""
-    tx.execute("UPDATE consents SET lapses_at_ms = ? WHERE state = 'allowed'", tx.now_ms)
+    tx.execute("UPDATE onceward_consents SET lapses_at_ms = ? WHERE state = 'allowed'", tx.now_ms)
     lapse(tx)
-    tx.execute("UPDATE consents SET state = 'suspended' WHERE state = 'pending'")
+    tx.execute("UPDATE onceward_consents SET state = 'suspended' WHERE state = 'pending'")
 
 
 def resume(tx: Transaction) -> None:
-    tx.execute("UPDATE consents SET state = 'pending' WHERE state = 'suspended'")
+    tx.execute("UPDATE onceward_consents SET state = 'pending' WHERE state = 'suspended'")
 
 
 def _audit(tx: Transaction, kind: str, consent_id: str, **more: str) -> None:
-    query = "SELECT caller, capability, target, arguments, set_id FROM consents WHERE id = ?"
+    query = (
+        "SELECT caller, capability, target, arguments, set_id FROM onceward_consents WHERE id = ?"
+    )
     ((caller, capability, target, arguments, set_id),) = tx.rows(query, consent_id)
     tx.audit(
         kind,

@@ -23,7 +23,7 @@ _ROWS = """
                    'lapsed', state),
            caller, on_behalf_of, capability, target, identity, arguments, set_id, asked_at_ms,
            lapses_at_ms, decided_by, job_id
-    FROM consents WHERE {which} ORDER BY seq DESC
+    FROM onceward_consents WHERE {which} ORDER BY seq DESC
 """
 
 

@@ -18,6 +18,10 @@ from onceward.runtime.gateway import Gateway
 from onceward.store.transaction import Transaction
 
 _CALLERS_NAMED = 5
+_UPDATE = (
+    "Update the grants of {whose}. To keep the count of one in the file, give it a `name` and "
+    "reload first."
+)
 _PINS_IN_USE = """
     SELECT target, identity, members, json_group_array(DISTINCT who)
     FROM grants CROSS JOIN grant_sets ON id = set_id
@@ -54,7 +58,7 @@ async def target_findings(gateway: Gateway) -> list[Finding]:
                     detail = f"It is now named {held.name}, and its grants have followed it."
                 elif held and name.partition("/")[2] not in (held.name, f"#{held.id}"):
                     detail += f" Until then, {whose} can still operate it as {held.name}."
-                found.append(Finding("warning", name, detail, f"Update the grants of {whose}."))
+                found.append(Finding("warning", name, detail, _UPDATE.format(whose=whose)))
             else:
                 found += _to_beware_of(name, resolved.target)
         for stored in gateway.grants.all(tx, FILE_GRANTS):

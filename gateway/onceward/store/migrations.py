@@ -133,7 +133,8 @@ CORE = (
     ALTER TABLE grants ADD COLUMN ask INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE jobs ADD COLUMN consent TEXT;
 
-    CREATE TABLE consents (
+    -- A plugin written for the first release may have taken any plain name.
+    CREATE TABLE onceward_consents (
         seq INTEGER PRIMARY KEY,
         id TEXT NOT NULL UNIQUE,
         state TEXT NOT NULL,
@@ -150,7 +151,7 @@ CORE = (
         decided_by TEXT,
         job_id TEXT
     );
-    CREATE INDEX consents_open ON consents (caller)
+    CREATE INDEX onceward_consents_open ON onceward_consents (caller)
         WHERE state IN ('pending', 'allowed', 'suspended');
     """,
     # A grant that is already there cannot have been made for a built-in that is new.
