@@ -9,7 +9,7 @@ SLOWEST := benchmarks faults
 # Tests start hundreds of processes, and without bytecode each compiles all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint lab interop release installs versions image faults bench
+.PHONY: demo test lint lab interop release installs versions image faults fuzz bench
 
 demo: .venv/runnable
 	$(BIN)/onceward demo --once
@@ -48,6 +48,12 @@ SEED ?= 1
 faults: lab
 	$(BIN)/python -m faults campaign --seed $(SEED)
 	$(BIN)/python -m faults fleet
+
+FUZZ_S ?= 120
+fuzz: .venv/installed
+	$(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python atheris
+	set -e; for parser in json time hours invitation firmware; do \
+		$(BIN)/python -m faults.fuzz $$parser $(FUZZ_S); done
 
 release: installs versions
 

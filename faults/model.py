@@ -15,6 +15,7 @@ from onceward.jobs.states import TRANSITIONS
 SAFEGUARDS = ("DURABLE_FIRST", "USES_CHECKED_ON_TURN", "REVOCATION_CHECKED_ON_TURN")
 """Each can be taken out of the model, which must then break a promise."""
 
+_BROKEN = re.compile(r"assertion violated \(?(\w+)|(invalid end state) \(|(depth too small)")
 _DRIVING, _SENT = "phase[j] == driving", "phase[j] == sent"
 # When the pipeline makes each move, and what else that changes.
 _RULES = {
@@ -62,7 +63,7 @@ def check(*, without: str | None = None) -> Verdict:
         for command in (["spin", *kept, "-a", "model.pml"], ["gcc", "-DSAFETY", "-opan", "pan.c"]):
             subprocess.run(command, cwd=scratch, check=True, capture_output=True)
         report = subprocess.check_output(["./pan", "-m1000000"], cwd=scratch, text=True)
-    broken = re.search(r"assertion violated \(?(\w+)|(invalid end state) \(|(depth too small)", report)
+    broken = _BROKEN.search(report)
     states = re.search(r"(\d+) states, stored", report)
     assert states, report
     return Verdict(
