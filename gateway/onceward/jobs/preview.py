@@ -1,8 +1,11 @@
 """Dry runs. One makes the same checks as a job, but records, spends and sends nothing."""
 
+from msgspec.structs import replace
+
 from onceward.clock import Clock
 from onceward.errors import Refusal
 from onceward.jobs.intake import digest_of
+from onceward.jobs.obstacles import obstacles
 from onceward.jobs.registry import Registry
 from onceward.jobs.validation import Validation
 from onceward.model.controls import HIDDEN
@@ -13,6 +16,14 @@ from onceward.store.database import Database
 async def preview(
     registry: Registry, database: Database, clock: Clock, request: Request
 ) -> Preview:
+    found = await _check(registry, database, clock, request)
+    if found.failure_code == "INVALID_REQUEST":
+        return found
+    asked = request.caller, request.capability, request.target
+    return replace(found, warnings=await obstacles(registry, *asked, probe=True))
+
+
+async def _check(registry: Registry, database: Database, clock: Clock, request: Request) -> Preview:
     checks = Validation(registry, clock, database.keys, request)
     try:
         digest_of(database.keys, request)

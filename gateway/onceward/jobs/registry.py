@@ -1,6 +1,6 @@
 """Everything that plugins have registered with a running gateway, as the pipeline reads it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -13,6 +13,7 @@ from onceward.model.target import Target
 from onceward.registered import Registered, RegisteredByName
 from onceward.store.transaction import Transaction
 
+ObstacleCheck = Callable[[str, str, str, bool], Awaitable[Iterable[str]]]
 GrantCheck = Callable[[Grant], str | None]
 Policy = Callable[[Plan], None]
 OnFinal = Callable[[Transaction, Receipt, bytes], None]
@@ -47,6 +48,7 @@ class Registry:
         default_factory=lambda: RegisteredByName("source")
     )
     """By source: why it could never use a grant that the owner has written."""
+    obstacle_checks: Registered[ObstacleCheck] = field(default_factory=Registered)
     policies: Registered[Policy] = field(default_factory=Registered)
     receipt_listeners: Registered[ReceiptListener] = field(default_factory=Registered)
     contributions: Registered[object] = field(default_factory=Registered)

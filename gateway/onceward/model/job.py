@@ -128,3 +128,5 @@ class Preview(Struct, frozen=True, kw_only=True):
     operation: str | None = None
     data: dict[str, Any] = {}
     """The operation's data. All of it reads `(secret)` if the capability has a secret field."""
+    warnings: tuple[str, ...] = ()
+    """What else would stop the real call, such as a revoked credential."""

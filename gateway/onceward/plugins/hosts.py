@@ -21,9 +21,18 @@ from onceward.jobs.allowance import Allowance, allowance
 from onceward.jobs.consents import Consents
 from onceward.jobs.fit import check_fit
 from onceward.jobs.history import History
+from onceward.jobs.obstacles import obstacles
 from onceward.jobs.pipeline import Pipeline
 from onceward.jobs.preview import preview
-from onceward.jobs.registry import GrantCheck, OnFinal, Policy, ReceiptListener, Registry, Sender
+from onceward.jobs.registry import (
+    GrantCheck,
+    ObstacleCheck,
+    OnFinal,
+    Policy,
+    ReceiptListener,
+    Registry,
+    Sender,
+)
 from onceward.jobs.source import Source
 from onceward.jobs.unusable import unusable
 from onceward.model.capability import Capability
@@ -243,6 +252,14 @@ class Host(PartHost):
         """
         self._gateway.registry.grant_checks.add(prefix, why_unusable)
 
+    def add_obstacle_check(self, check: ObstacleCheck) -> None:
+        """Say what would stop a job just now, although a grant allows it. It refuses nothing.
+
+        `await check(who, capability, target, probe)` gives a sentence for each obstacle, and is
+        asked about every caller. It may ask a provider only with `probe`, as in a dry run.
+        """
+        self._gateway.registry.obstacle_checks.add(check)
+
     def add_policy(self, policy: Policy) -> None:
         """Add a check on every job. It raises `Refusal` or returns None; any exception refuses."""
         if not self._gateway.may_add_policy(self.name):
@@ -290,6 +307,10 @@ class Host(PartHost):
     def unusable(self, stored: StoredGrantSet) -> list[Finding]:
         """Why nobody could ever use some part of a set that the owner has written, if so."""
         return list(unusable(self._gateway.registry, stored, self.clock.now_ms(), self.time_zone))
+
+    async def obstacles(self, who: str, capability: str, target: str) -> tuple[str, ...]:
+        """A dry run's `warnings`, as far as they are known without asking a provider."""
+        return await obstacles(self._gateway.registry, who, capability, target, probe=False)
 
     async def dry_run(self, request: Request) -> Preview:
         """What would become of a request by any caller. Its job id is not looked up or claimed."""

@@ -10,7 +10,7 @@ from functools import partial
 
 from anyio.abc import TaskGroup
 
-from onceward import Grant, Host, Receipt, Refusal, Request, Transaction, target_identity
+from onceward import Host, Receipt, Refusal, Request, Transaction, target_identity
 from onceward_plugins.cloudlink.mirror import Mirror
 from onceward_plugins.cloudlink.offer_keys import OfferKeys
 from onceward_plugins.cloudlink.outbox import MAX_RECEIPTS, Outbox, context_of
@@ -44,7 +44,7 @@ class Offers:
         self._pause = pause
         self._mirrors = mirrors
         self._source = host.add_source(PREFIX, self._on_final)
-        host.add_grant_check(PREFIX, self._why_unusable)
+        host.add_grant_check(PREFIX, lambda grant: self.why_not_offered(grant.capability))
         self._unanswered: set[str] = set()
         self._answered: set[str] = set()
         self.reload(settings)
@@ -57,8 +57,9 @@ class Offers:
         capability = self._host.capabilities.get(capability_id)
         return bool(capability and not capability.secret_fields)
 
-    def _why_unusable(self, grant: Grant) -> str | None:
-        capability = self._host.capabilities.get(grant.capability)
+    def why_not_offered(self, capability_id: str) -> str | None:
+        """Why no offer could ask for a capability, if so."""
+        capability = self._host.capabilities.get(capability_id)
         if capability is None or not capability.takes_jobs or capability.id == POWER:
             return None
         if not self.can_carry(capability.id):

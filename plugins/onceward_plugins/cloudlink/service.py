@@ -31,7 +31,7 @@ from onceward_plugins.cloudlink.link import Link
 from onceward_plugins.cloudlink.manifest import ManifestSender
 from onceward_plugins.cloudlink.mirror import Mirror
 from onceward_plugins.cloudlink.offer_keys import OfferKeys
-from onceward_plugins.cloudlink.offers import Offers
+from onceward_plugins.cloudlink.offers import PREFIX, Offers
 from onceward_plugins.cloudlink.outbox import Outbox
 from onceward_plugins.cloudlink.panel import CloudPanel, CloudWording
 from onceward_plugins.cloudlink.pause import Pause
@@ -94,6 +94,7 @@ class CloudLink(Service[CloudSettings]):
             on_state=self._report,
         )
         host.add_policy(self._keep_off_own_topics)
+        host.add_obstacle_check(self._obstacles)
         host.contribute(CloudPanel(self._snapshot, self._pause))
         host.contribute(CloudWording())
         host.add_control("cloudlink.status", self._status)
@@ -170,6 +171,19 @@ class CloudLink(Service[CloudSettings]):
             "refused_messages": sum(status.refused.values()),
             "clock_offset_seconds": status.clock_offset_s or 0,
         }
+
+    async def _obstacles(self, who: str, capability: str, target: str, probe: bool) -> list[str]:
+        known = self.host.capabilities.get(capability)
+        if not who.startswith(f"{PREFIX}:") or (known and not known.takes_jobs):
+            return []
+        reason = self._offers.why_not_offered(capability)
+        holds = {
+            "Cloud control is off in the configuration.": not self.settings.control,
+            "Cloud control is paused.": self._pause.current,
+            "The Cloud is not connected.": self._link.state != "connected",
+            f"The Cloud cannot ask for {capability}. {reason}": reason,
+        }
+        return [sentence for sentence, is_so in holds.items() if is_so]
 
     async def _serve(self, session: Session) -> None:
         """The manifest comes first: until the Cloud has it, it drops everything else."""

@@ -6,6 +6,7 @@ No handler runs before its route's checks have passed.
 import logging
 import traceback
 from collections.abc import AsyncIterator
+from functools import partial
 from urllib.parse import quote, urlencode
 
 import msgspec
@@ -19,6 +20,7 @@ from onceward_plugins.http import headers, inputs
 from onceward_plugins.http.access import Entrance, Guard, is_https
 from onceward_plugins.http.calls import Call, Page, Redirect, Reply
 from onceward_plugins.http.errors import HttpError, failure, not_found, with_status
+from onceward_plugins.http.repeats import Repeats
 from onceward_plugins.http.routes import Route, RouteTable
 from onceward_plugins.http.shell import PageShell
 
@@ -39,6 +41,7 @@ class Application:
         self._access = access
         self._shell = shell
         self._guests_only = guests_only
+        self._repeats = Repeats()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -85,7 +88,8 @@ class Application:
         if route.roles == "anyone":
             # Only now, so that unfinished requests spend nothing of a neighbour's allowance.
             self._access.check_rate(request, call._entrance, None)
-        return await route.handler(**inputs.arguments(route, call, body))
+        act = partial(route.handler, **inputs.arguments(route, call, body))
+        return await self._repeats.once(call, body, act)
 
     def _authenticate(self, call: Call, route: Route) -> None:
         found = self._access.identify(call.request)

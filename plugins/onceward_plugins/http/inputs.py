@@ -19,11 +19,13 @@ from starlette.requests import ClientDisconnect, Request
 from onceward_plugins.http.calls import Call
 from onceward_plugins.http.errors import HttpError, invalid, not_found
 from onceward_plugins.http.limits import MAX_HEAD_BYTES
+from onceward_plugins.http.repeats import KEY_FIELD
 from onceward_plugins.http.routes import Route
 
 BODY_TIMEOUT_S = 30
 MAX_DEPTH = 32
 MAX_FIELDS = 2000
+_SHELL_FIELDS = ("csrf", KEY_FIELD)
 _MAX_INTEGER = 2**63 - 1  # SQLite takes no larger one.
 
 
@@ -68,7 +70,7 @@ def arguments(route: Route, call: Call, body: bytes) -> dict[str, Any]:
         elif name == "query":
             found[name] = from_fields(pairs(call.request.scope["query_string"]), route.types[name])
         elif name == "form":
-            fields = [(key, str(value)) for key, value in call.form.multi_items() if key != "csrf"]
+            fields = [(k, str(v)) for k, v in call.form.multi_items() if k not in _SHELL_FIELDS]
             found[name] = from_fields(fields, route.types[name])
         else:
             found[name] = body if route.types[name] is bytes else from_json(body, route.types[name])

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from onceward import Allowance, Grant, Host, Preview, Receipt, RegisteredByName, Request, Source
 from onceward_plugins.http.calls import Call
 from onceward_plugins.http.consents import with_way_to_wait
-from onceward_plugins.http.credentials import ADMIN, CALLER
+from onceward_plugins.http.credentials import ADMIN, CALLER, Credentials
 from onceward_plugins.http.errors import HttpError
 from onceward_plugins.http.typed_values import read_value
 
@@ -53,11 +53,13 @@ class MyTargets(Struct, frozen=True):
 class JobRoutes:
     """Runs jobs for HTTP callers and `onceward send`, through the source of the caller's prefix."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, credentials: Credentials) -> None:
         self._host = host
+        self._credentials = credentials
         self.sources: RegisteredByName[Source] = RegisteredByName("caller prefix")
         self.sources.add("api", host.add_source("api"))
         host.add_grant_check("api", _why_unusable)
+        host.add_obstacle_check(self._obstacles)
 
     async def submit(self, call: Call, body: Job) -> Receipt:
         """Run a job, and wait for its receipt. A repeat gets the stored receipt."""
@@ -99,6 +101,22 @@ class JobRoutes:
         return [
             read_value(self._host.capabilities.get(capability), field, each) for each in written
         ]
+
+    async def _obstacles(self, who: str, capability: str, target: str, probe: bool) -> list[str]:
+        if who == ADMIN.caller or who.partition(":")[0] not in self.sources:
+            return []
+        held = [each for each in self._credentials.all() if each.caller == who]
+        live = [each for each in held if each.revoked_at_ms is None]
+        if not live:
+            return [f"The credential of {who} is revoked." if held else f"{who} has no credential."]
+        known = self._host.capabilities.get(capability)
+        if known is None or known.takes_jobs:
+            live = [each for each in live if each.role != "viewer"]
+        if not live:
+            return [f"{who} is a viewer, and a viewer cannot send a job."]
+        if all(each.suspended for each in live):
+            return [f"The credential of {who} is suspended until `onceward confirm` is run."]
+        return []
 
     async def _run(self, caller: str, job: Job) -> Receipt:
         receipt = await self._source(caller).submit(_request(caller, job))

@@ -51,7 +51,7 @@ class Web(Service[HttpSettings]):
         self._access = Access(host, self.credentials, settings)
         self._table = RouteTable()
         self._shell = PageShell(host.clock, self._table, self._access)
-        self._jobs = JobRoutes(host)
+        self._jobs = JobRoutes(host, self.credentials)
         self._consents = ConsentRoutes(host)
         self._listeners: dict[str, Listener] = {}
         self._floods = {key: FloodReport(host, key) for key in ("listen", "guest_listen")}

@@ -4,6 +4,7 @@ Templates escape whatever they are given.
 """
 
 import mimetypes
+import secrets
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from onceward_plugins.http.access import Guard
 from onceward_plugins.http.calls import Call, Page, Reply
 from onceward_plugins.http.errors import not_found
 from onceward_plugins.http.local_time import local_time
+from onceward_plugins.http.repeats import KEY_FIELD
 from onceward_plugins.http.routes import RouteTable
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 # Some systems' own tables get these wrong, and a browser then refuses the file.
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_HIDDEN = Markup('<input type="hidden" name="{}" value="{}">')
 _STAGES = {
     "edge-accepted": ("", "Under way"),
     "edge-rejected": ("bad", "Refused"),
@@ -45,16 +48,24 @@ class PageShell:
     def render(self, call: Call, page: Page) -> str:
         """A page's HTML. It shows the session's notice, once."""
         session, notice, csrf = call._session, "", ""
+        # A live region keeps its page's key, or it would differ at every look.
+        live_key = call.request.headers.get("x-onceward-live")
+        key = live_key or secrets.token_hex(16)
         if session:
             csrf = self._access.csrf(session)
-            if "x-onceward-live" not in call.request.headers:
+            if live_key is None:
                 notice, session.notice = session.notice, ""
         shared: dict[str, Any] = {
-            "csrf": Markup('<input type="hidden" name="csrf" value="{}">').format(csrf),
+            "csrf": _HIDDEN.format("csrf", csrf) + _HIDDEN.format(KEY_FIELD, key),
             "role": call.role,
             "caller": call.caller,
             "can_edit": call.role == "admin",
-            "shell": {"csrf": csrf, "notice": notice, "navigation": self._navigation(call)},
+            "shell": {
+                "csrf": csrf,
+                "key": key,
+                "notice": notice,
+                "navigation": self._navigation(call),
+            },
         }
         return self._templates.get_template(page.template).render(shared | page.context)
 

@@ -128,6 +128,8 @@ def _print_receipt(receipt: "Receipt") -> None:
 def _print_preview(preview: "Preview") -> None:
     import json
 
+    for warning in preview.warnings:
+        click.echo(f"The real call would not get through. {warning}")
     if preview.allowed:
         click.echo(f"Would be allowed by the grant {preview.grant}.")
         click.echo(f"Would send {preview.operation} {json.dumps(preview.data)}")

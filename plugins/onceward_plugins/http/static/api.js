@@ -1,3 +1,5 @@
+import { sendOnce } from "./once.js";
+
 // Call the gateway's API as the signed-in browser. It rejects only if no answer came.
 export async function api(method, path, body, extraHeaders = {}) {
   const headers = { "X-CSRF-Token": document.querySelector("meta[name=csrf]").content };
@@ -5,7 +7,7 @@ export async function api(method, path, body, extraHeaders = {}) {
     headers["Content-Type"] = "application/json";
     body = JSON.stringify(body);
   }
-  const response = await fetch(path, { method, body, headers: { ...headers, ...extraHeaders } });
+  const response = await sendOnce(path, { method, body, headers: { ...headers, ...extraHeaders } });
   const isJson = response.headers.get("Content-Type")?.startsWith("application/json");
   const answer = response.status === 204 ? null : await (isJson ? response.json() : response.blob());
   return { ok: response.ok, status: response.status, body: answer };

@@ -1,5 +1,7 @@
 // What every page shares. Forms also work without this; links that sign in do not.
 
+import { sendOnce } from "./once.js";
+
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
 function complain(place, text) {
@@ -19,9 +21,9 @@ async function post(url, fields, place) {
   document.querySelectorAll("[data-complaint]").forEach((notice) => notice.remove());
   let response;
   try {
-    response = await fetch(url, { method: "POST", body: fields, headers: { "X-Onceward-Form": "1" } });
+    response = await sendOnce(url, { method: "POST", body: fields, headers: { "X-Onceward-Form": "1" } });
   } catch {
-    return complain(place, "The gateway did not answer. Reload to see whether this was done.");
+    return complain(place, "No answer came, so this may or may not be done. Sending it again will not do it twice.");
   }
   if (!response.ok) {
     const failure = await response.json().catch(() => ({}));
@@ -64,6 +66,14 @@ document.addEventListener("submit", async (event) => {
     form.ariaBusy = "false";
   }
 });
+
+// The second tap of a double tap may land on the next page, and on another button.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("form[method=post] button:not([type=button])")) event.preventDefault();
+});
+
+// A page that comes back from the browser's memory has old data, and forms that were already sent.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 document.addEventListener("click", async (event) => {
   const button = event.target.closest("[data-copy]");
@@ -129,7 +139,7 @@ async function refresh() {
   if (regions.length && !document.hidden) {
     try {
       const response = await fetch(location.href, {
-        headers: { "X-Onceward-Live": "1" },
+        headers: { "X-Onceward-Live": document.querySelector("main").dataset.key },
         signal: AbortSignal.timeout(10_000),
       });
       if (response.redirected) return location.reload();
