@@ -28,6 +28,8 @@ adapter = "home"
 
 [plugins.events]
 
+[plugins.bookings]
+
 [plugins.mcp]
 
 [plugins.passes]

@@ -49,7 +49,7 @@ def unreadable(name: str, cause: str) -> Finding:
         advice = "Its passes stand. If its bookings were cancelled, end them on the Bookings page."
         return Finding("warning", subject_of(name), cause, advice)
     advice = "Its passes stand, but new and changed bookings are not seen."
-    return Finding("error", subject_of(name), f"It cannot be read. {cause}", advice)
+    return Finding("error", subject_of(name), f"It cannot be read. {cause}", advice, "down")
 
 
 def left_out(keeper: Keeper, name: str) -> dict[str, str]:
