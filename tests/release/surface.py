@@ -22,10 +22,12 @@ from onceward.runtime.controls import Controls
 from onceward.runtime.target_list import Listed
 from onceward_adapters.homeassistant.readers import Readers
 from onceward_cloud.settings import CloudSettings
+from onceward_cloud.worker.api import Api
 from onceward_conformance.cloud.drafts import Draft, Options
 from onceward_conformance.cloud.enrolled import Enrolled
 from onceward_conformance.home.household import Call
 from onceward_conformance.home.lock import Lock
+from onceward_plugins.http import openapi
 from onceward_plugins.http.credentials import Credentials
 from tests.http.everything import everything
 
@@ -221,9 +223,14 @@ def served():
     document = json.loads(document)
     for name in re.findall(r"^# TYPE (\S+)", metrics, re.MULTILINE):
         yield f"metric {name}"
+    yield from _routes("route", document)
+    yield from _routes("cloud-route", openapi.document(Api(None, None, None, None).table))
+
+
+def _routes(kind, document):
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
-            route = f"route {method.upper()} {path}"
+            route = f"{kind} {method.upper()} {path}"
             yield route
             queries = [each for each in operation.get("parameters", ()) if each["in"] == "query"]
             yield from (f"{route} ?{each['name']}" for each in queries)

@@ -34,7 +34,7 @@ def test_every_setting_command_route_metric_and_code_is_documented(present):
             return {first, *rest} <= words
         if kind in ("control", "reader"):
             return {*first.split("."), *rest} - {"(required)", "gives"} <= words
-        if kind == "route":
+        if kind in ("route", "cloud-route"):
             path = re.sub(r"\{\w+\}", "X", rest[0])
             return path in paths or path.removeprefix("/identity") in paths
         return kind in ("python", "entry") or first in code
