@@ -8,6 +8,7 @@ from .config.certificates import certificate_findings
 from .config.decoding import read_text
 from .config.editing import edit_config
 from .config.file import read_settings, read_time_zone
+from .config.lookalikes import name_lookalike
 from .config.toml import parse_toml
 from .errors import ConfigError, OncewardError, PluginMistake, Refusal, StorageError
 from .hours import WeeklyHours
@@ -103,6 +104,7 @@ __all__ = [
     "hookimpl",
     "json_option",
     "log_fault",
+    "name_lookalike",
     "open_gateway",
     "parse_date",
     "parse_time_ms",

@@ -48,3 +48,19 @@ def test_a_command_refuses_a_long_key(tmp_path):
         1,
         f"{config}: a key has more than 16 dotted parts.\n",
     )
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("b = \u201cx\u201d\n", "a curly quote"),
+        ('b = "x\u201d\n', "a curly quote"),
+        ('b = "x\u201d', "a curly quote"),
+        ('b\xa0= "x"\n', "a no-break space"),
+        ('b = "x"\u202f\r\n', "a no-break space"),
+        ('\u200bb = "x"\n', "an invisible character"),
+    ],
+)
+def test_a_character_that_only_looks_right_is_named_with_its_line(line, cause):
+    with pytest.raises(ValueError, match=f"Line 2 has {cause}"):
+        parse_toml('a = "\u201cfine\xa0here\u201d"\n' + line)

@@ -4,6 +4,8 @@ import re
 import tomllib
 from typing import Any
 
+from onceward.config.lookalikes import name_lookalike
+
 _MAX_KEY_PARTS = 16
 _MAX_NESTING = 64
 _MAX_CONTAINERS = 300_000
@@ -32,10 +34,7 @@ def parse_toml(text: str) -> dict[str, Any]:
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
     except ValueError as error:
-        raise ValueError(
-            f"this is not valid TOML: {error}. "
-            "Text and times go in straight double quotes, and paths use /"
-        ) from None
+        raise ValueError(f"this is not valid TOML: {error}. {_advice(text, error)}") from None
     level: list[Any] = [table]
     for _ in range(_MAX_NESTING):
         inside = (each.values() if isinstance(each, dict) else each for each in level)
@@ -43,3 +42,9 @@ def parse_toml(text: str) -> dict[str, Any]:
     if level:
         raise ValueError(_TOO_DEEP)
     return table
+
+
+def _advice(text: str, error: ValueError) -> str:
+    at = re.search(r"\(at line (\d+)", str(error))
+    named = name_lookalike(text, int(at[1]) if at else text.count("\n") + 1)
+    return named.rstrip(".") or "Text and times go in straight double quotes, and paths use /"

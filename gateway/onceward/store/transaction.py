@@ -63,6 +63,10 @@ class Transaction:
         """Like `audit`, for what a device reported. A chatty device pushes out no change."""
         self._append("observations", kind, details)
 
+    def audit_job(self, kind: str, job_id: str, /, **details: Any) -> None:
+        """Like `audit`, for more about one job. It is kept as long as the job's own entries."""
+        self._append("jobs", kind, {**details, "job": job_id})
+
     def after_commit(self, callback: Callable[[], object]) -> None:
         """Call back on the event loop once this is durable, before anyone waiting resumes."""
         self._callbacks.append(partial(copy_context().run, callback))
