@@ -15,6 +15,7 @@ from onceward_conformance import AdapterKit, Broker, CapabilityKit, VirtualHome
 from tests.support.esphome_device import Device
 
 LOCK = Traits(kind="lock", origin="zwave_js")
+MATTER_LOCK = Traits(kind="lock", origin="matter")
 THERMOSTAT = Traits(
     kind="climate", features=1, limits=(Limit(name="temperature", min=45, max=82, unit="°F"),)
 )
@@ -33,6 +34,8 @@ EXAMPLES = {
     "media.volume.set.v1": ({"percent": 40}, Traits(kind="media_player", features=4)),
     "device.power.set.v1": ({"value": True}, Traits(kind="light")),
     "event.fire.v1": ({"event": "onceward_ring", "device": "porch"}, Traits(kind="events")),
+    "matter.clear_lock_code.v1": ({"code_slot": 3}, MATTER_LOCK),
+    "matter.set_lock_code.v1": ({"code_slot": 3, "usercode": "493817"}, MATTER_LOCK),
     "media.stop.v1": ({}, Traits(kind="media_player", features=4096)),
     "mqtt.publish.v1": ({"topic": "a/b", "payload": "493817", "qos": 1}, Traits(kind="mqtt")),
     "script.run.v1": ({}, Traits(kind="approved_script")),

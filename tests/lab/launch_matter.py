@@ -1,9 +1,9 @@
-"""Run python-matter-server without the downloads that it starts with."""
+"""Run python-matter-server without the downloads that it starts with, and with less patience."""
 
 import asyncio
 from pathlib import Path
 
-from matter_server.server import server, vendor_info
+from matter_server.server import device_controller, server, vendor_info
 from matter_server.server.__main__ import main
 
 
@@ -19,4 +19,7 @@ async def know_no_vendors(_):
 
 server.fetch_certificates = await_test_roots
 vendor_info.VendorInfo._fetch_vendors = know_no_vendors
+# It would take minutes to notice that the lock is gone.
+device_controller.NODE_SUBSCRIPTION_CEILING_WIFI = 1
+device_controller.NODE_RESUBSCRIBE_ATTEMPTS_UNAVAILABLE = 0
 main()

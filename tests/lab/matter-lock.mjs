@@ -50,6 +50,8 @@ const lock = new Endpoint(DoorLockDevice.with(WatchedLock), {
 });
 const node = await ServerNode.create({
   id: "lock",
+  // Reports come often, so that their absence is soon noticed.
+  network: { subscriptionOptions: { minInterval: 1000, maxInterval: 2000, randomizationWindow: 0 } },
   commissioning: { passcode: 20202021, discriminator: 3840 },
   basicInformation: { vendorId: 0xfff1, productId: 0x8000, nodeLabel: "Matter door" },
 });
@@ -59,6 +61,11 @@ await node.start();
 const digits = (door, pin) => Buffer.from(door.auth.decrypt(pin.credentialData)).toString();
 const userOf = (door, slot) =>
   door.state.users.find((user) => user.credentials.some((each) => each.credentialIndex === slot));
+
+function report(door, lockOperationType, operationSource, by = {}) {
+  const nobody = { userIndex: null, credentials: null, fabricIndex: null, sourceNode: null };
+  door.events.lockOperation.emit({ lockOperationType, operationSource, ...nobody, ...by }, door.context);
+}
 
 const hands = {
   /** Its PINs by index, its users with the indexes of theirs, and every write that it was sent. */
@@ -101,15 +108,8 @@ const hands = {
     const pin = door.state.credentials.find((each) => digits(door, each) === code);
     const user = pin && userOf(door, pin.credentialIndex);
     if (user?.userStatus !== UserStatus.OccupiedEnabled) return false;
-    const operation = {
-      lockOperationType: LockOperationType.Unlock,
-      operationSource: OperationSource.Keypad,
-      userIndex: user.userIndex,
-      credentials: [{ credentialType: CredentialType.Pin, credentialIndex: pin.credentialIndex }],
-      fabricIndex: null,
-      sourceNode: null,
-    };
-    door.events.lockOperation.emit(operation, door.context);
+    const credentials = [{ credentialType: CredentialType.Pin, credentialIndex: pin.credentialIndex }];
+    report(door, LockOperationType.Unlock, OperationSource.Keypad, { userIndex: user.userIndex, credentials });
     door.state.lockState = LockState.Unlocked;
     return true;
   },
@@ -121,6 +121,7 @@ const hands = {
 
   reset(door) {
     Object.assign(door.state, { users: [], credentials: [], lockState: LockState.Locked });
+    report(door, LockOperationType.Lock, OperationSource.Manual);
     failing = [];
     writes.length = 0;
   },

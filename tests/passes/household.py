@@ -36,6 +36,7 @@ class Household:
         self.folder, self.home, self.lock = folder, home, lock
         self.config = folder / "gateway.toml"
         self.offset_ms = 0
+        self.plugins = None
         (folder / "admin.token").touch(0o600)
         (folder / "admin.token").write_text(ADMIN_TOKEN)
         self.configure()
@@ -58,7 +59,9 @@ class Household:
 
     @asynccontextmanager
     async def running(self):
-        async with serving_config(self.config, wall_ms=self.now_ms) as self.site:
+        async with serving_config(
+            self.config, wall_ms=self.now_ms, plugins=self.plugins
+        ) as self.site:
             self.host, self.admin = self.site.host, self.site.admin
             await until(lambda: self.host.providers["home"].ready)
             yield self

@@ -24,6 +24,12 @@ class ZWaveLock:
         """`well`, `silent`, `offline` or `unacknowledging`."""
         self.order("mood", mood=mood)
 
+    def silence(self):
+        self.behave("silent")
+
+    def press(self, slot):
+        self.press_keypad(slot)
+
     async def go_offline(self):
         self.behave("offline")
         await self._ping_until("dead")
@@ -64,6 +70,9 @@ class UserCodeLock(ZWaveLock):
         for _ in range(2):  # Home Assistant hears of the first answer only after its call ends.
             self.lab.call("zwave_js.invoke_cc_api", entity_id=self.entity_id, **get)
 
+    def program(self, slot, code, *, enabled=True):
+        self.type_in(slot, code, ENABLED if enabled else DISABLED)
+
     def press_keypad(self, slot):
         self.order("notify", event=6, bytes=[slot])
 
@@ -92,12 +101,19 @@ class UserCredentialLock(ZWaveLock):
         }
         self.order("remember", **kept)
 
-    def add(self, slot, code, user=None):
-        pin = {"credential_type": "pin_code", "credential_data": code, "credential_slot": slot}
+    def add(self, slot, code, user=None, **more):
+        pin = more | {
+            "credential_type": "pin_code",
+            "credential_data": code,
+            "credential_slot": slot,
+        }
         self.lab.api.post(
             "/services/zwave_js/set_user?return_response",
             json={"entity_id": self.entity_id, "user_id": user or slot, **pin},
         ).raise_for_status()
+
+    def program(self, slot, code, *, enabled=True):
+        self.add(slot, code, active=enabled)
 
     def press_keypad(self, slot):
         self.order("notify", event=36, bytes=[0, slot, 1, 1, 0, slot])

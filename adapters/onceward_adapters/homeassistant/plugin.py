@@ -22,6 +22,7 @@ from onceward import (
 from onceward_adapters.homeassistant import boundary, diagnosis
 from onceward_adapters.homeassistant.actions import STANDARD_ACTIONS
 from onceward_adapters.homeassistant.asking import admin_required, disconnected
+from onceward_adapters.homeassistant.matter_locks import MatterLocks
 from onceward_adapters.homeassistant.mirror import Mirror
 from onceward_adapters.homeassistant.readers import Readers
 from onceward_adapters.homeassistant.rest import Rest
@@ -36,6 +37,7 @@ onceward_api = 1
 _LOCK_KINDS = (
     UserCodeLocks,
     UserCredentialLocks,
+    MatterLocks,
 )
 
 
