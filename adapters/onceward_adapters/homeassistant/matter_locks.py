@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from onceward import Located, Operation, Plan, Refusal
+from onceward_adapters.homeassistant.actions import slots_named
 from onceward_adapters.homeassistant.locks import HomeLockKind, no_such_slot
 from onceward_capabilities.locks import Reading
 from onceward_capabilities.matter_code import CLEAR_CODE, CLEAR_PIN, SET_CODE, SET_PIN
@@ -67,9 +68,10 @@ class MatterLocks(HomeLockKind):
         return {slot: _occupied(holders[slot]) if slot in holders else "empty" for slot in existing}
 
     async def prepare(self, lock: Located, operation: Operation) -> Operation:
-        slot, kind = map(operation.data.get, ("credential_index", "credential_type"))
-        if operation.name not in (SET_PIN, CLEAR_PIN) or kind != "pin" or slot is None:
+        is_pin = operation.data.get("credential_type") == "pin"
+        if not (is_pin and operation.name in (SET_PIN, CLEAR_PIN) and slots_named(operation)):
             return operation
+        (slot,) = slots_named(operation)
         is_occupied = await self._is_occupied(lock, slot)
         if operation.name == SET_PIN and is_occupied:
             # Home Assistant would turn it into a change of a PIN whose digits nobody can see.
