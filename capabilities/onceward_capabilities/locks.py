@@ -70,7 +70,10 @@ class LockKind:
     set_code: str
     """The id of a capability that takes `CodeInSlot`."""
     clear_code: str
-    """The id of one that takes `CodeSlot`, and also removes any user that the first made."""
+    """The id of one that takes `CodeSlot`, and also removes any user that the first made.
+
+    If the lock takes no clear for an empty slot, and says it is empty, refuse with `SLOT_EMPTY`.
+    """
     shows_digits: bool = False
     """Whether a reading can, as a rule, say `match`."""
     names_slot: bool = False

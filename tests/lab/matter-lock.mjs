@@ -1,5 +1,6 @@
 // A matter.js door lock with PINs and users. Arguments: its storage, and where its test roots go.
 // Port 5581 is the hand of someone at the lock: POST /NAME with a JSON body calls `hands[NAME]`.
+import { Socket } from "node:dgram";
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
@@ -17,6 +18,17 @@ writeFileSync(`${roots}/any-vendor.der`, TestCert_PAA_NoVID_Cert);
 writeFileSync(`${roots}/complete`, "");
 Environment.default.vars.set("storage.path", storage);
 Environment.default.vars.set("mdns.networkInterface", "matter0");
+
+// Out of range, its datagrams are lost in both directions, and it says no goodbye.
+let inRange = true;
+const { emit, send } = Socket.prototype;
+Socket.prototype.emit = function (name, ...rest) {
+  return (inRange || name !== "message") && emit.call(this, name, ...rest);
+};
+Socket.prototype.send = function (...given) {
+  if (inRange) send.apply(this, given);
+  else if (typeof given.at(-1) === "function") setImmediate(given.at(-1), null);
+};
 
 let failing = [];
 const writes = [];
@@ -119,10 +131,15 @@ const hands = {
     failing = commands;
   },
 
+  radio(_, { on }) {
+    inRange = on;
+  },
+
   reset(door) {
     Object.assign(door.state, { users: [], credentials: [], lockState: LockState.Locked });
     report(door, LockOperationType.Lock, OperationSource.Manual);
     failing = [];
+    inRange = true;
     writes.length = 0;
   },
 };

@@ -83,12 +83,13 @@ async def test_nothing_is_written_over_a_code_beyond_the_lock_or_unasked(door, s
         await send(SET, code_slot=5, usercode="2222"),
         await send(SET, code_slot=13, usercode="2222"),
         await send(CLEAR, code_slot=65_534),
+        await send(CLEAR, code_slot=6),
     ]
     door.silence()
     receipts += [await send(SET, code_slot=6, usercode="2222"), await send(CLEAR, code_slot=5)]
     assert {each.stage for each in receipts} == {"edge-rejected"}
     assert [each.failure_code for each in receipts] == [
-        *("SLOT_CONFLICT", "SLOT_NOT_FOUND", "SLOT_NOT_FOUND"),
+        *("SLOT_CONFLICT", "SLOT_NOT_FOUND", "SLOT_NOT_FOUND", "SLOT_EMPTY"),
         *("TARGET_UNAVAILABLE", "TARGET_UNAVAILABLE"),
     ]
     assert door.do("held")["writes"] == []

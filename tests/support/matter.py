@@ -1,7 +1,5 @@
 """The lab's Matter lock, as someone who stands at it sees it."""
 
-import signal
-
 import httpx
 
 from tests.support.waiting import until, wait_until
@@ -29,11 +27,11 @@ class MatterDoor:
         wait_until(is_locked_by_hand, 60)
 
     async def go_offline(self):
-        self.lab.signal("matter-lock", signal.SIGSTOP)
+        self.do("radio", on=False)
         await until(lambda: self.lab.state(self.entity_id) == "unavailable", 90)
 
     async def come_back(self):
-        self.lab.signal("matter-lock", signal.SIGCONT)
+        self.do("radio", on=True)
         await until(lambda: self.lab.state(self.entity_id) != "unavailable", 60)
 
     def do(self, action, **given):

@@ -76,6 +76,8 @@ class MatterLocks(HomeLockKind):
         if operation.name == SET_PIN and is_occupied:
             # Home Assistant would turn it into a change of a PIN whose digits nobody can see.
             raise Refusal("SLOT_CONFLICT", f"Slot {slot} holds a code. Clear it first.")
+        if operation.name == CLEAR_PIN and not is_occupied:
+            raise Refusal("SLOT_EMPTY", f"The lock says that slot {slot} is already empty.")
         user = (await self._holders(lock)).get(slot) if is_occupied else None
         if user and len(user.credentials) == 1:
             # Some locks keep a user whose last PIN is cleared, and run out of users.

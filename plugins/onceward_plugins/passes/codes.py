@@ -53,8 +53,9 @@ def on_final(tx: Transaction, receipt: Receipt, context: bytes) -> None:
         store.revise(tx, code, partial(evidence.after_set, stage=receipt.stage, now_ms=tx.now_ms))
         store.amend(tx, code, sets=code.sets + sent, trouble="" if accepted else receipt.detail)
         return
-    store.amend(tx, code, clears=code.clears + sent, trouble="" if accepted else receipt.detail)
-    if accepted:
+    is_done = accepted or receipt.failure_code == "SLOT_EMPTY"
+    store.amend(tx, code, clears=code.clears + sent, trouble="" if is_done else receipt.detail)
+    if is_done:
         store.move(tx, code, "cleared")
 
 
