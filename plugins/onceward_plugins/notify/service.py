@@ -18,6 +18,7 @@ from onceward_plugins.notify.delivery import Delivery
 from onceward_plugins.notify.settings import NotifySettings
 
 _BETWEEN_LOOKS_S = 0.25
+_CONNECT_S = 5
 _TRY_AGAIN_S = 60
 _MAX_TEXT = 1000
 
@@ -44,6 +45,9 @@ class Notifier(Service[NotifySettings]):
         host.add_control("notify.test", self._test)
 
     async def run(self) -> None:
+        with anyio.move_on_after(_CONNECT_S):  # Until then, devices have no titles.
+            while any(part.detail == "starting" for part in self.host.health().parts):
+                await anyio.sleep(_BETWEEN_LOOKS_S)
         # Nothing is sent before the first look, or what still holds would be called past.
         await self._conditions.look_at_jobs()
         await self._conditions.look_at_plugins()
