@@ -18,6 +18,7 @@ guest_listen = "127.0.0.1:0"
 public_url = "https://guests.example"
 admin_token_file = "admin.token"
 requests_per_s = 10000
+trusted_proxies = ["127.0.0.1"]
 
 [plugins.scripts]
 adapter = "home"

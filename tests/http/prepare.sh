@@ -1,2 +1,2 @@
-# Schemathesis needs only the private network.
+# Schemathesis and Chromium need only the private network.
 export PEERS=

@@ -56,7 +56,7 @@ class CredentialPages:
             made, token = credentials.issue(tx, caller, form.role, by=call.caller, note=form.note)
             return Page(
                 "console/issued.html",
-                origin=call.origin,
+                sign_in=call.link("/sign-in"),
                 credential=made,
                 token=token,
                 already_allowed=credentials.already_allowed(tx, made),

@@ -1,6 +1,7 @@
 from .calls import Call, Page, Redirect, Reply
 from .credentials import Credential, Role
 from .errors import HttpError
+from .mounts import Portal
 from .service import Web
 from .settings import is_loopback
 from .typed_values import read_value
@@ -10,6 +11,7 @@ __all__ = [
     "Credential",
     "HttpError",
     "Page",
+    "Portal",
     "Redirect",
     "Reply",
     "Role",

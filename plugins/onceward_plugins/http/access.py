@@ -1,6 +1,6 @@
 """Who is asking, and how often they may.
 
-Nobody is known except by a token, or by a session that rests on one.
+Nobody is known except by a token, by a session that rests on one, or by a portal's word.
 """
 
 import hmac
@@ -18,6 +18,7 @@ from onceward_plugins.http.addresses import networks_of
 from onceward_plugins.http.credentials import ADMIN, Credential, Credentials
 from onceward_plugins.http.errors import HttpError
 from onceward_plugins.http.limits import Allowance
+from onceward_plugins.http.mounts import Portal
 from onceward_plugins.http.sessions import Session, Sessions
 from onceward_plugins.http.settings import HttpSettings
 
@@ -25,6 +26,8 @@ GUESSES_PER_MINUTE = 10
 BURST_S = 10
 LINK_LIFE_S = 15 * 60
 _MAX_LINKS = 20
+VISITOR = "visitor"
+"""Where a request's state holds the credential that its portal vouched for."""
 
 VIEWER = Credential(id="read_only_link", caller="api:viewer", role="viewer")
 """Whoever signed in by a read-only link. With its own id, it cannot spend the admin's rate."""
@@ -59,6 +62,10 @@ class Guard(ABC):
     @abstractmethod
     def csrf(self, session: Session) -> str:
         """The secret that this session's own pages send with a form."""
+
+    def portals(self) -> list[Portal]:
+        """The sites that may show these pages in a frame."""
+        return []
 
     def limit_rate(self, per_s: int) -> None:
         """Set how many requests each client may make. Call it before the first."""
@@ -116,6 +123,8 @@ class Access(Guard):
         self.sessions.refresh(tx, self._admin_digest)
 
     def identify(self, request: Request) -> tuple[Credential, Session | None] | None:
+        if visitor := request.scope["state"].get(VISITOR):
+            return visitor, self.sessions.of_visitor(visitor)
         if header := request.headers.get("authorization"):
             scheme, _, token = header.partition(" ")
             if scheme.lower() != "bearer":
@@ -129,6 +138,9 @@ class Access(Guard):
             return (ADMIN if session.role == "admin" else VIEWER), session
         credential = self._issued(session.token_digest)
         return (credential, session) if credential else None
+
+    def portals(self) -> list[Portal]:
+        return self._host.contributions(Portal)
 
     def new_link(self, role: Literal["admin", "viewer"]) -> str:
         """A secret that opens one session. Links live in memory, so a restart ends them."""

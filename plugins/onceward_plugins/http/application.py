@@ -17,12 +17,13 @@ from starlette.types import Receive, Scope, Send
 
 from onceward import Refusal
 from onceward_plugins.http import headers, inputs
-from onceward_plugins.http.access import Entrance, Guard, is_https
+from onceward_plugins.http.access import VISITOR, Entrance, Guard, is_https
 from onceward_plugins.http.calls import Call, Page, Redirect, Reply
 from onceward_plugins.http.errors import HttpError, failure, not_found, with_status
+from onceward_plugins.http.mounts import mount_of
 from onceward_plugins.http.repeats import Repeats
 from onceward_plugins.http.routes import Route, RouteTable
-from onceward_plugins.http.shell import PageShell
+from onceward_plugins.http.shell import STATIC, PageShell
 
 SIGN_IN = "/sign-in"
 _SCRIPTED_FORM = "x-onceward-form"
@@ -50,6 +51,11 @@ class Application:
         call = Call(request, self._access, self._entrance(route))
         try:
             inputs.check_head(request)
+            portals = [] if self._guests_only else self._access.portals()
+            call._mount = mount_of(request, portals, is_page=bool(route and route.is_page))
+            # The page that turns someone away needs its stylesheet.
+            if not (route and route.path == STATIC):
+                await self._ask_portal(call)
             if route:
                 response = self._response(call, route, await self._handle(call, route))
             else:
@@ -62,13 +68,17 @@ class Application:
             log.error("%s raised %s\n%s", route, type(error).__name__, frames)
             fault = HttpError(500, "PLUGIN_FAILED", "The server failed. Its log says where.")
             response = self._error(call, route, fault)
-        headers.add_to(request, route, response)
+        headers.add_to(request, route, response, framed=call._mount.portal is not None)
         await response(scope, receive, send)
 
     def _entrance(self, route: Route | None) -> Entrance:
         if self._guests_only:
             return Entrance.GUEST_LISTENER
         return Entrance.GUEST_ROUTE if route and route.guest else Entrance.MAIN
+
+    async def _ask_portal(self, call: Call) -> None:
+        if portal := call._mount.portal:
+            call.request.scope["state"][VISITOR] = await portal.identify(call.request)
 
     async def _handle(self, call: Call, route: Route) -> object:
         request = call.request
@@ -82,6 +92,7 @@ class Application:
                 call.form = FormData([*inputs.pairs(body)])
             if call.credential:
                 # A body can be slow to come, and the credential may have been revoked meanwhile.
+                await self._ask_portal(call)
                 self._authenticate(call, route)
             if call._session:
                 self._access.check_csrf(request, call._session, call.form.get("csrf"))
@@ -129,12 +140,13 @@ class Application:
             call._session.notice = redirect.notice
         response = Response(
             status_code=204 if _SCRIPTED_FORM in request.headers else 303,
-            headers={"location": quote(redirect.path, safe="/?&=#%:@+,")},
+            headers={"location": quote(call._mount.path(redirect.path), safe="/?&=#%:@+,")},
         )
         if call._cookie:
             response.set_cookie(
                 self._access.cookie,
                 *call._cookie,
+                path=call._mount.prefix or "/",
                 httponly=True,
                 samesite="strict",
                 secure=is_https(request),

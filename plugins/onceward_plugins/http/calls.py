@@ -13,6 +13,7 @@ from starlette.requests import Request
 from onceward_plugins.http.access import Entrance, Guard, is_https
 from onceward_plugins.http.credentials import Credential, Role
 from onceward_plugins.http.errors import HttpError
+from onceward_plugins.http.mounts import Mount
 from onceward_plugins.http.sessions import Session
 
 T = TypeVar("T")
@@ -29,6 +30,7 @@ class Call:
         """Every field of a posted form, as sent."""
         self._access = access
         self._entrance = entrance
+        self._mount = Mount()
         self._session: Session | None = None
         self._cookie: tuple[str, int] | None = None
         """The session cookie to set, with its life in seconds."""
@@ -48,6 +50,13 @@ class Call:
         """The scheme, host and port by which the client reached the gateway."""
         scheme = "https" if is_https(self.request) else "http"
         return f"{scheme}://{self.request.headers.get('host', '')}"
+
+    def link(self, path: str) -> str:
+        """A page's absolute address, for another device that comes the way this client came."""
+        portal = self._mount.portal
+        # Only a browser that is signed in to a portal can pass through it.
+        outside = portal.address(guest=False) if portal else None
+        return (outside or self.origin + self._mount.prefix) + path
 
     def wrong_guess(self, detail: str) -> HttpError:
         """Count and audit a wrong secret. Raise the result: 401 at first, and then 429."""

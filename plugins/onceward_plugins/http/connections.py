@@ -10,6 +10,7 @@ import struct
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from ipaddress import ip_address, ip_network
 
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
@@ -43,6 +44,7 @@ class Connections:
     ) -> None:
         self.config = config
         self.limits = limits
+        self.proxies = [ip_network(each) for each in config.forwarded_allow_ips]
         self.state = ServerState()
         self.drops = Drops()
         self._on_full = on_full
@@ -68,7 +70,9 @@ class Connection(H11Protocol):
     """One client's connection. uvicorn alone would wait for ever for a head, or for a reader."""
 
     def __init__(self, owner: Connections, accepted: socket.socket, peer: str) -> None:
-        super().__init__(owner.config, owner.state, {})
+        # uvicorn hands this to each request, whose `client` a trusted proxy may have replaced.
+        known = {"peer": peer, "is_proxy": any(ip_address(peer) in each for each in owner.proxies)}
+        super().__init__(owner.config, owner.state, known)
         self._owner = owner
         self._socket = accepted
         self._peer = peer

@@ -1,6 +1,7 @@
 """The headers that every answer carries, and those for other origins (CORS).
 
-A browser is told to load nothing from outside, keep nothing and share nothing.
+A browser is told to load nothing from outside, keep nothing and share nothing. Only a portal may
+put a page in a frame.
 """
 
 from collections.abc import Mapping
@@ -13,20 +14,20 @@ from onceward_plugins.http.routes import Route
 
 _POLICY = (
     b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; "
-    b"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    b"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors "
 )
 _ALWAYS = (
     (b"cache-control", b"no-store"),
-    (b"content-security-policy", _POLICY),
     (b"x-content-type-options", b"nosniff"),
     # With `no-referrer`, a form's `Origin` would read null.
     (b"referrer-policy", b"same-origin"),
 )
 
 
-def add_to(request: Request, route: Route | None, response: Response) -> None:
+def add_to(request: Request, route: Route | None, response: Response, *, framed: bool) -> None:
     """Add the headers that every answer carries, and those that its status or route needs."""
-    response.raw_headers.extend((*_ALWAYS, (b"date", formatdate(usegmt=True).encode())))
+    policy = (b"content-security-policy", _POLICY + (b"'self'" if framed else b"'none'"))
+    response.raw_headers.extend((*_ALWAYS, policy, (b"date", formatdate(usegmt=True).encode())))
     if response.status_code == 401:
         response.headers["www-authenticate"] = "Bearer"
     elif response.status_code in (429, 503):

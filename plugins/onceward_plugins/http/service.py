@@ -26,7 +26,7 @@ from onceward_plugins.http.limits import ConnectionLimits
 from onceward_plugins.http.monitoring import METRICS_TYPE, Monitoring
 from onceward_plugins.http.routes import MAX_BODY_BYTES, Handler, Method, Roles, Route, RouteTable
 from onceward_plugins.http.settings import HttpSettings, address
-from onceward_plugins.http.shell import PageShell
+from onceward_plugins.http.shell import STATIC, PageShell
 from onceward_plugins.http.sign_in import SignInPages
 from onceward_plugins.http.tokens import TokenControls
 from onceward_plugins.http.wording import AccessWording
@@ -172,6 +172,9 @@ class Web(Service[HttpSettings]):
         settings = self.settings
         if settings.public_url and (guest or not settings.guest_listen):
             return settings.public_url + path
+        for portal in self._access.portals():
+            if outside := portal.address(guest=guest):
+                return outside + path
         key = "guest_listen" if guest and settings.guest_listen else "listen"
         listener = self._listeners.get(key)
         if listener is None:
@@ -288,9 +291,7 @@ class Web(Service[HttpSettings]):
 
         sign_in = SignInPages(self.host, self._access)
         self.add_assets("http", Path(__file__).parent)
-        self.add_page(
-            "GET", "/static/{plugin}/{name}", self._shell.static, roles="anyone", guest=True
-        )
+        self.add_page("GET", STATIC, self._shell.static, roles="anyone", guest=True)
         self.add_page("GET", SIGN_IN, sign_in.page, roles="anyone")
         self.add_page("POST", SIGN_IN, sign_in.enter, roles="anyone")
         self.add_page("POST", "/sign-out", sign_in.leave, roles=ROLES)

@@ -39,6 +39,7 @@ class Sessions:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._by_digest: dict[bytes, Session] = {}
+        self._visitors: dict[str, Session] = {}
 
     def find(self, secret: str) -> Session | None:
         """The session that a cookie's secret opens, unless it has run out."""
@@ -48,6 +49,11 @@ class Sessions:
         # A session from the future was opened before `clock accept`, and might never end.
         age_ms = self._host.clock.now_ms() - session.created_at_ms
         return session if 0 <= age_ms < LIFE_S[session.role] * 1000 else None
+
+    def of_visitor(self, visitor: Credential) -> Session:
+        """What holds the CSRF token and the notice of someone whom a portal signs in."""
+        digest = self._host.digest(["visitor", visitor.id])
+        return self._visitors.setdefault(visitor.id, Session(digest, b"", visitor.role, 0))
 
     def csrf(self, session: Session) -> str:
         """The token that this session's forms must send back."""

@@ -13,6 +13,7 @@ from msgspec import Meta
 from msgspec.structs import force_setattr
 
 from onceward import SecretFile, Settings
+from onceward_plugins.http.mounts import checked_prefix
 
 _HOST = r"[A-Za-z0-9._-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\]"
 
@@ -39,7 +40,7 @@ class HttpSettings(Settings, frozen=True, kw_only=True):
         if guest == main and main[1]:  # Port 0 asks the system for a free one.
             raise ValueError("guest_listen must differ from listen")
         if self.public_url is not None:
-            force_setattr(self, "public_url", _origin(self.public_url))
+            force_setattr(self, "public_url", _base_url(self.public_url))
         for proxy in self.trusted_proxies:
             try:
                 ipaddress.ip_network(proxy)
@@ -79,8 +80,11 @@ def address(key: str, written: str) -> tuple[str, int]:
     return match[1].strip("[]"), int(match[2])
 
 
-def _origin(written: str) -> str:
-    origin = written.strip().rstrip("/").lower()
-    if not re.fullmatch(rf"https?://({_HOST})(:[0-9]{{1,5}})?", origin):
-        raise ValueError('public_url must be like "https://guests.example.org", with no path')
-    return origin
+def _base_url(written: str) -> str:
+    url = written.strip().rstrip("/")
+    origin = re.match(rf"https?://({_HOST})(:[0-9]{{1,5}})?", url, re.IGNORECASE | re.ASCII)
+    if not origin or (prefix := checked_prefix(url[origin.end() :])) is None:
+        raise ValueError(
+            'public_url must be like "https://guests.example.org" or "https://example.org/guests"'
+        )
+    return origin[0].lower() + prefix

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 # Some systems' own tables get these wrong, and a browser then refuses the file.
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+STATIC = "/static/{plugin}/{name}"
 _HIDDEN = Markup('<input type="hidden" name="{}" value="{}">')
 _STAGES = {
     "edge-accepted": ("", "Under way"),
@@ -64,12 +65,16 @@ class PageShell:
                 "csrf": csrf,
                 "key": key,
                 "notice": notice,
+                "prefix": call._mount.prefix,
+                "in_portal": call._mount.portal is not None,
+                "visitor": call.credential.note if call.credential else "",
                 "navigation": self._navigation(call),
             },
         }
-        return self._templates.get_template(page.template).render(shared | page.context)
+        template = self._templates.get_template(page.template)
+        return call._mount.page(template.render(shared | page.context))
 
-    async def static(self, plugin: str, name: str) -> Reply[bytes]:
+    async def static(self, call: Call, plugin: str, name: str) -> Reply[bytes]:
         """A file from a plugin's `static` folder."""
 
         def read() -> bytes | None:
@@ -80,6 +85,8 @@ class PageShell:
         content = await anyio.to_thread.run_sync(read)
         if content is None:
             raise not_found()
+        if name.endswith((".js", ".mjs", ".css")):
+            content = call._mount.source(content)
         return Reply(content, 200, _TYPES.get(Path(name).suffix) or mimetypes.guess_type(name)[0])
 
     def _navigation(self, call: Call) -> list[tuple[str, str, bool]]:

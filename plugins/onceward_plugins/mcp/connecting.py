@@ -85,7 +85,7 @@ class ConnectPages:
                 credential=made,
                 allowed=credentials.already_allowed(tx, made),
                 token=token,
-                **_client_settings(f"{call.origin}/mcp", token),
+                **_client_settings(call.link("/mcp"), token),
             )
 
         return await self._host.write(work)

@@ -1,4 +1,5 @@
 import { sendOnce } from "./once.js";
+import { address } from "./prefix.js";
 
 // Call the gateway's API as the signed-in browser. It rejects only if no answer came.
 export async function api(method, path, body, extraHeaders = {}) {
@@ -7,7 +8,7 @@ export async function api(method, path, body, extraHeaders = {}) {
     headers["Content-Type"] = "application/json";
     body = JSON.stringify(body);
   }
-  const response = await sendOnce(path, { method, body, headers: { ...headers, ...extraHeaders } });
+  const response = await sendOnce(address(path), { method, body, headers: { ...headers, ...extraHeaders } });
   const isJson = response.headers.get("Content-Type")?.startsWith("application/json");
   const answer = response.status === 204 ? null : await (isJson ? response.json() : response.blob());
   return { ok: response.ok, status: response.status, body: answer };

@@ -1,6 +1,7 @@
 // What every page shares. Forms also work without this; links that sign in do not.
 
 import { sendOnce } from "./once.js";
+import { address, here } from "./prefix.js";
 
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
@@ -94,11 +95,10 @@ document.addEventListener("click", async (event) => {
 function signInFromLink() {
   if (!location.hash.startsWith("#token=")) return;
   const token = decodeURIComponent(location.hash.slice("#token=".length));
-  const here = location.pathname + location.search;
-  history.replaceState(null, "", here);
+  history.replaceState(null, "", location.pathname + location.search);
   const form = document.getElementById("sign-in");
-  const fields = new URLSearchParams({ token, next: form?.elements.next.value ?? here });
-  post("/sign-in", fields, form ?? document.querySelector("main"));
+  const fields = new URLSearchParams({ token, next: form?.elements.next.value ?? here() });
+  post(address("/sign-in"), fields, form ?? document.querySelector("main"));
 }
 addEventListener("hashchange", signInFromLink);
 
@@ -109,8 +109,8 @@ async function goOnIfSignedIn() {
   const wasSentHere = location.search && !location.hash && !document.referrer.includes(location.pathname);
   if (!next || !wasSentHere) return;
   const headers = { "X-Onceward-Form": "1", "X-Onceward-Live": "1" };
-  const response = await fetch(next, { method: "HEAD", headers }).catch(() => null);
-  if (response && ![401, 403].includes(response.status)) location.replace(next);
+  const response = await fetch(address(next), { method: "HEAD", headers }).catch(() => null);
+  if (response && ![401, 403].includes(response.status)) location.replace(address(next));
 }
 goOnIfSignedIn();
 signInFromLink();

@@ -1,5 +1,6 @@
 // Pages are built from nodes and text, never from markup, so a name stays a name.
 import { api } from "/static/http/api.js";
+import { address } from "/static/http/prefix.js";
 
 export const $ = (selector) => document.querySelector(selector);
 
@@ -19,7 +20,7 @@ export function homeBadge({ home }) {
 
 export function avatar(person) {
   if (person.has_photo) {
-    return h("img", { className: "avatar", alt: "", src: `/identity/people/${person.id}/photo` });
+    return h("img", { className: "avatar", alt: "", src: address(`/identity/people/${person.id}/photo`) });
   }
   return h("span", { className: "avatar", ariaHidden: "true" }, [...person.name][0].toUpperCase());
 }

@@ -1,4 +1,5 @@
 // The dialog that edits one person. Changing a list leaves what is typed in the form above it.
+import { address } from "/static/http/prefix.js";
 import { $, aside, ask, attempt, badge, fill, h, homeBadge, onSubmit, when } from "./dom.js";
 
 const dialog = $("#editor");
@@ -43,7 +44,7 @@ function showLists({ id, name, identifiers, device_grants, credentials, photos }
     "": (token) => remover("Revoke", `/credentials/${token.id}`),
   });
   const figure = ({ photo_id, taken_at }) => {
-    const src = `/identity/people/${id}/photo?photo_id=${photo_id}`;
+    const src = address(`/identity/people/${id}/photo?photo_id=${photo_id}`);
     return h("figure", {}, h("img", { src, alt: "Taken at registration" }), h("figcaption", {}, aside(when(taken_at))));
   };
   $("#photos").replaceChildren(...photos.map(figure));
