@@ -8,5 +8,5 @@ done
 for project in . examples/{cover,tilt,relay,zigbee-lock} "$EXAMPLES"/new-*; do
   uv build --wheel --python .venv/bin/python --out-dir "$EXAMPLES/wheels" "$project"
 done
-uv pip install --python "$EXAMPLES/env" "$EXAMPLES"/wheels/*.whl pytest
+uv pip install --python "$EXAMPLES/env" "$EXAMPLES"/wheels/*.whl pytest amqtt
 export PEERS="mosquitto ha"
