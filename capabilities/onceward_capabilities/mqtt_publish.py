@@ -23,10 +23,10 @@ from onceward import (
 
 onceward_api = 1
 
-# The owner can change most of these prefixes, so the topics are also known by their shape.
+# The owner can change a bridge's prefix, so its topics are known by their shape. A discovery
+# prefix of the owner's own is the adapter's to know.
 _EXCLUDED = {
     r"(homeassistant|tasmota/discovery|esphome/discover)(/.*)?": "Home Assistant's discovery",
-    r".+/[^/]+/[^/]+/config": "Home Assistant's discovery",
     r".+/bridge/request/.+": "the administration of Zigbee2MQTT",
     r".+/_CLIENTS/.+": "the administration of Z-Wave JS UI",
 }
@@ -47,7 +47,8 @@ def check(message: Message, _: Traits) -> None:
     if topic.startswith("$") or {"+", "#"} & set(topic) or not topic.isprintable():
         raise Refusal(
             "TOPIC_DENIED",
-            "The topic must be one exact topic: no +, # or control character, and no leading $.",
+            "The topic must be one exact topic: no +, #, no-break space or control character, and "
+            "no leading $.",
         )
     for shape, purpose in _EXCLUDED.items():
         if re.fullmatch(shape, topic):

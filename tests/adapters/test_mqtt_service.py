@@ -92,8 +92,9 @@ async def test_a_publish_neither_configures_nor_goes_around_a_power_grant(site):
         "pump/online",
     ):
         assert ending(await publish(rig, topic=topic)) == ("edge-rejected", "TOPIC_DENIED"), topic
-    assert ending(await publish(rig, topic="free")) == ACCEPTED
-    assert (await anext(each async for each in link if not each.retained)).topic == "free"
+    assert ending(await publish(rig, topic="house/hall/panel/config")) == ACCEPTED
+    sent = await anext(each async for each in link if not each.retained)
+    assert sent.topic == "house/hall/panel/config"
 
 
 async def test_an_operation_that_does_not_fit_its_target_is_refused(site):

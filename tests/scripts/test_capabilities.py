@@ -23,8 +23,6 @@ pytestmark = pytest.mark.anyio
         "homeassistant/switch/x/config",
         "homeassistant/status",
         "tasmota/discovery/x/config",
-        "own-prefix/device/x/config",
-        "own/prefix/switch/node/x/config",
         "zigbee2mqtt/bridge/request/restart",
         "zwave/_CLIENTS/gateway/api/hardReset/set",
     ],
@@ -35,7 +33,9 @@ def test_publishing_is_no_way_around_the_gateway(topic):
     assert refused.value.code == "TOPIC_DENIED"
 
 
-@pytest.mark.parametrize("topic", ["zigbee2mqtt/Front door/set", "küche/licht", "lamp/config"])
+@pytest.mark.parametrize(
+    "topic", ["zigbee2mqtt/Front door/set", "küche/licht", "house/hall/panel/config"]
+)
 def test_an_ordinary_topic_is_allowed(topic):
     assert check(Message(topic), Traits(kind="mqtt")) is None
 

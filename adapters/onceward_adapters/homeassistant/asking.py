@@ -1,4 +1,4 @@
-"""Questions to Home Assistant over the WebSocket, for readers and for kinds of lock.
+"""Questions to Home Assistant, for readers and for kinds of lock.
 
 Its own error messages are not passed on here, since they may quote what was read.
 """
@@ -10,6 +10,7 @@ import msgspec
 
 from onceward import Refusal
 from onceward_adapters.homeassistant import effects
+from onceward_adapters.homeassistant.rest import NoAnswer, NotSent, Reply
 from onceward_adapters.homeassistant.session import Session
 
 T = TypeVar("T")
@@ -54,3 +55,19 @@ async def ask(
         return msgspec.json.decode(answer.result, type=shape)
     except msgspec.DecodeError:
         raise failed from None
+
+
+async def over_rest(session: Session, what: str, method: str, path: str, data: Any = None) -> Reply:
+    """After one refusal it asks no more, since Home Assistant bans an address for failed logins."""
+    if not session.rest_was_refused:
+        try:
+            reply = await session.rest.request(method, path, data)
+        except (NotSent, NoAnswer):
+            raise disconnected() from None
+        if reply.status != 401:
+            return reply
+        session.rest_was_refused = True
+    raise Refusal(
+        "PROVIDER_UNAUTHORIZED",
+        f"Home Assistant refused the token over REST, which {what} need. See `onceward doctor`.",
+    )

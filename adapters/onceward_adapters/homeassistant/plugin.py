@@ -19,7 +19,7 @@ from onceward import (
     Target,
     hookimpl,
 )
-from onceward_adapters.homeassistant import boundary, diagnosis
+from onceward_adapters.homeassistant import boundary, diagnosis, discovery_prefix
 from onceward_adapters.homeassistant.actions import STANDARD_ACTIONS
 from onceward_adapters.homeassistant.asking import admin_required, disconnected
 from onceward_adapters.homeassistant.matter_locks import MatterLocks
@@ -75,6 +75,8 @@ class HomeAssistant(Adapter[HomeAssistantSettings]):
                 if (target.traits.kind, target.traits.origin) == ("lock", kind.integration):
                     operation = await kind.prepare(Located(self.host.provider, target), operation)
                     self.check(target, operation)
+            if operation.name == boundary.PUBLISH:
+                await discovery_prefix.check_unused(self._live_session(), operation.data["topic"])
             session = self._live_session()
         except Refusal as refusal:
             return Outcome.not_sent(refusal.detail, refusal.code)

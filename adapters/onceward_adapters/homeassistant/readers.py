@@ -11,10 +11,9 @@ from msgspec import Meta
 
 from onceward import AdapterHost, Located, Refusal
 from onceward_adapters.homeassistant import calendars, wire
-from onceward_adapters.homeassistant.asking import as_admin, ask, disconnected
+from onceward_adapters.homeassistant.asking import as_admin, ask, over_rest
 from onceward_adapters.homeassistant.locks import no_such_slot
 from onceward_adapters.homeassistant.mirror import Mirror
-from onceward_adapters.homeassistant.rest import NoAnswer, NotSent, Reply
 from onceward_adapters.homeassistant.session import Session
 from onceward_adapters.homeassistant.zwave_locks import UserCodeLocks
 
@@ -24,24 +23,6 @@ Code = Annotated[str, Meta(max_length=256)]
 
 # The lock readers answer in four words. Neither of these two may pass for `empty` or `match`.
 _FOUR_WORDS = {"inactive": "differs", "unknown": "masked"}
-
-
-async def _over_rest(
-    session: Session, what: str, method: str, path: str, data: Any = None
-) -> Reply:
-    """After one refusal it asks no more, since Home Assistant bans an address for failed logins."""
-    if not session.rest_was_refused:
-        try:
-            reply = await session.rest.request(method, path, data)
-        except (NotSent, NoAnswer):
-            raise disconnected() from None
-        if reply.status != 401:
-            return reply
-        session.rest_was_refused = True
-    raise Refusal(
-        "PROVIDER_UNAUTHORIZED",
-        f"Home Assistant refused the token over REST, which {what} need. See `onceward doctor`.",
-    )
 
 
 class Readers:
@@ -79,7 +60,7 @@ class Readers:
     async def template(self, template: Annotated[str, Meta(max_length=65_536)]) -> str:
         """Always over REST: the WebSocket would turn the text `1234` into a number."""
         session = as_admin(self._session(), "templates")
-        reply = await _over_rest(session, "templates", "POST", "/template", {"template": template})
+        reply = await over_rest(session, "templates", "POST", "/template", {"template": template})
         if reply.status == 400:
             raise Refusal(
                 "TEMPLATE_FAILED",
@@ -106,7 +87,7 @@ class Readers:
         if self._mirror.row(entity_id)["state"] == "unavailable":
             raise Refusal("TARGET_UNAVAILABLE", "The calendar is unavailable in Home Assistant.")
         path = f"/calendars/{entity_id}?start={start}T00:00:00Z&end={end}T00:00:00Z"
-        return calendars.events_in(await _over_rest(session, "calendars", "GET", path))
+        return calendars.events_in(await over_rest(session, "calendars", "GET", path))
 
     async def lock_code(
         self, lock: Name, slot: int, code: Code | None = None, refresh: bool = False

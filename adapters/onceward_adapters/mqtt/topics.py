@@ -5,11 +5,12 @@ A publish never configures anything, nor stands in for a grant.
 
 import re
 
+from onceward_adapters.discovery import has_discovery_shape
+
 MAX_TOPIC_CHARS = 512
 
 _DISCOVERY = re.compile(
-    r"homeassistant/(status|(.+/)?config)|.+/[^/]+/[^/]+/config"
-    r"|(tasmota/discovery|esphome/discover)(/.*)?"
+    r"homeassistant/(status|(.+/)?config)|(tasmota/discovery|esphome/discover)(/.*)?"
 )
 
 
@@ -19,7 +20,8 @@ def unfit(topic: str) -> str | None:
         return f"a topic has 1 to {MAX_TOPIC_CHARS} characters"
     if topic.startswith("$") or "+" in topic or "#" in topic or not topic.isprintable():
         return "a topic has no +, # or control character, and no leading $"
-    if _DISCOVERY.fullmatch(topic):
+    # A broker cannot say which prefix Home Assistant uses.
+    if _DISCOVERY.fullmatch(topic) or has_discovery_shape(topic):
         return "that topic belongs to Home Assistant's discovery"
     return None
 
