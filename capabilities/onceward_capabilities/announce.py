@@ -48,7 +48,7 @@ ANNOUNCE = Capability(
         "another voice assistant, unless the grant lists the messages. It cannot play a URL or "
         "open the microphone. Messages are kept in the job's record."
     ),
-    steps=(Step(action=_ACTION, templated=("message",)),),
+    steps=(Step(action=_ACTION, templated=("message",), tolerates={"preannounce": (True,)}),),
 )
 
 

@@ -12,6 +12,17 @@ def check_target(target: Traits) -> None:
     require(target, {*target.modes} - {"onoff", "unknown"}, "This light cannot be dimmed.")
 
 
+def from_level(level: float, _: object) -> int:
+    """The nearest percent to a level from 0 to 255. The faintest glow is not 0%, which is off."""
+    return max(round(level * 100 / 255), min(int(level), 1))
+
+
+def from_step(level: float, target: Traits) -> int:
+    if not 0 <= level <= 255:
+        raise ValueError("This must be from 0 to 255.")
+    return from_level(level, target)
+
+
 BRIGHTNESS = Capability(
     id="light.brightness.set.v1",
     summary="Set a light's brightness.",
@@ -24,8 +35,7 @@ BRIGHTNESS = Capability(
             label="brightness",
             unit="%",
             point="brightness",
-            # The faintest glow is not 0%, which means off.
-            from_point=lambda level, _: max(round(level * 100 / 255), min(level, 1)),
+            from_point=from_level,
         ),
     ),
     kinds=("light",),
@@ -34,7 +44,15 @@ BRIGHTNESS = Capability(
         "The holder can switch the light on, and off with 0 unless the grant's range starts "
         "higher, and can make it flash by sending many jobs. It cannot choose a colour or effect."
     ),
-    steps=(Step(action=_ACTION, keys={"percent": "brightness_pct"}, templated=("percent",)),),
+    steps=(
+        Step(action=_ACTION, keys={"percent": "brightness_pct"}, templated=("percent",)),
+        Step(
+            action=_ACTION,
+            keys={"percent": "brightness"},
+            converts={"percent": from_step},
+            templated=("percent",),
+        ),
+    ),
 )
 
 

@@ -110,7 +110,7 @@ async def test_a_step_is_told_by_its_data_and_its_target(tmp_path, home):
                 step("cover.open_cover", "cover.garage"),
                 step("media_player.volume_set", "media_player.tv", "{volume_level: '{{ 0.25 }}'}"),
             ),
-            {"4.percent": [0.25, 0.5]},
+            {"4.volume_level": [0.25, 0.5]},
         )
         assert [each["capability"].split(".")[1] for each in script["steps"]] == [
             *("power", "brightness", "position", "state", "volume")
@@ -140,10 +140,10 @@ async def test_an_outage_pauses_no_script_whose_meaning_needs_its_target(tmp_pat
 @pytest.mark.parametrize(
     ("action", "entity", "data", "words"),
     [
-        ("light.turn_on", "light.dimmer", "{brightness: 100}", "takes brightness_pct"),
+        ("light.turn_on", "light.dimmer", "{brightness: 300}", "from 0 to 255"),
         ("light.turn_on", "light.lamp", "{brightness_pct: 40}", "cannot be dimmed"),
         ("climate.set_temperature", "climate.hall", "{temperature: 29}", "between 7 and 28 °C"),
-        ("climate.set_temperature", "climate.hall", "{temperature: '19'}", "without quotes"),
+        ("climate.set_temperature", "climate.hall", "{temperature: warm}", "must be a number"),
         ("media_player.volume_set", "media_player.tv", "{volume_level: 25}", "from 0 to 1"),
     ],
 )

@@ -118,6 +118,34 @@ async def test_the_diff_shows_what_changed_but_no_secret(owner):
     ]
 
 
+async def test_the_diff_keeps_the_steps_beside_one_that_cannot_be_approved(owner):
+    async def changed(text):
+        owner.save(text)
+        diff = (await owner.show())["diff"]
+        return [line["mark"] + line["text"] for line in diff if line["mark"] != " "]
+
+    await owner.approve(sequence(LAMP))
+    assert await changed(sequence("delay: 1", LAMP)) == ["+delay (cannot be approved)"]
+    assert await changed(sequence(LAMP, "action: notify.me")) == ["+notify.me (cannot be approved)"]
+    assert await changed("fields: {a: {}}\n" + sequence(LAMP)) == ["+fields (cannot be approved)"]
+    assert await changed(sequence(LAMP) + "[") == []
+
+
+async def test_only_a_secret_that_has_changed_is_warned_of(owner):
+    await owner.approve(sequence(publish("a", "one"), publish("b", "two")))
+    owner.save(sequence(LAMP, publish("a", "one"), publish("a", "two")))
+    (warning,) = (await owner.show())["warnings"]
+    assert warning.startswith("The payload of step 2 is not the one that was approved.")
+
+
+async def test_a_disabled_step_is_left_out_and_enabling_it_pauses(owner, home):
+    await owner.approve(sequence(LAMP, PLUG[:-1] + ", enabled: false}"))
+    assert await owner.result() == ACCEPTED
+    owner.save(sequence(LAMP, PLUG[:-1] + ", enabled: true}"))
+    assert await owner.result() == "SCRIPT_PAUSED"
+    assert [call.entity_id for call in home.calls] == ["light.lamp"]
+
+
 async def test_a_change_pauses_unasked_and_is_audited_reported_and_remembered(config, home):
     async with opened(config) as owner:
         await owner.approve(sequence(LAMP))
@@ -192,17 +220,20 @@ async def test_what_a_target_rules_out_is_ineligible(owner, home):
     home.add("switch.addon", platform="hassio")
     home.add("switch.loose", registered=False)
     await until(lambda: "switch.loose" in owner.host.providers["home"].targets)
-    for step, cause in (
-        (set_code('"1234"').replace("node_2", "other"), "Z-Wave JS"),
-        (PLUG.replace("plug", "restart"), "config switch"),
-        (PLUG.replace("plug", "addon"), "excluded"),
-        (PLUG.replace("plug", "loose"), "no stable id"),
-        (publish("'{{ 1 }}'", "homeassistant/switch/x/config"), "discovery"),
-        (publish("x", "a/+"), "one exact topic"),
+    entity = "sequence[1].target.entity_id"
+    topic = ("sequence[1].data.topic", 5)
+    for step, place, cause in (
+        (set_code('"1234"').replace("node_2", "other"), (entity, 4), "Z-Wave JS"),
+        (PLUG.replace("plug", "restart"), (entity, 3), "config switch"),
+        (PLUG.replace("plug", "addon"), (entity, 3), "excluded"),
+        (PLUG.replace("plug", "loose"), (entity, 3), "no stable id"),
+        (publish("'{{ 1 }}'", "homeassistant/switch/x/config"), topic, "discovery"),
+        (publish("x", "a/+"), topic, "one exact topic"),
     ):
         owner.save(sequence(LAMP, step))
         script = await owner.show()
-        assert (script["state"], script["problem"]["line"]) == ("ineligible", 3)
+        assert script["state"] == "ineligible"
+        assert (script["problem"]["path"], script["problem"]["line"]) == place
         assert cause in script["problem"]["detail"]
         assert (await owner.try_approving()).json()["failure_code"] == "SCRIPT_INELIGIBLE"
     owner.save(EXAMPLE.replace("node_2", "other"))
@@ -222,8 +253,8 @@ async def test_each_template_needs_one_list_of_values_that_could_be_sent(owner):
         ({"0.usercode": ["493817x"]}, "4 to 10"),
         ({"0.code_slot": [3]}, "no such template"),
         ({"493817": ["1"]}, "no such template"),
-        ({"1.payload": [""]}, "1 to 256"),
-        ({"1.payload": [{"a": "x" * 257}]}, "1 to 256"),
+        ({"0.usercode": [""]}, "4 to 10"),
+        ({"1.payload": [{"a": "x" * 257}]}, "at most 256"),
         ({"1.payload": [deep]}, "8 levels"),
         ({"1.payload": [["x" * 256] * 9]}, "2,048"),
         ({"1.payload": [2**60]}, "finite JSON"),

@@ -11,16 +11,27 @@ from onceward_capabilities.lock_code import CLEAR_CODE, SET_CODE
 from onceward_capabilities.mqtt_publish import PUBLISH
 from onceward_capabilities.power import POWER
 from onceward_plugins.scripts.allow_lists import readings
+from onceward_plugins.scripts.calls import Unread
 from onceward_plugins.scripts.document import Document, Ineligible
 from onceward_plugins.scripts.steps import MAX_STEPS, steps_of
 from onceward_plugins.scripts.yaml_file import parse
 from tests.scripts.owner import CODE, EXAMPLE, LAMP, publish, sequence, set_code
+from tests.scripts.spellings import SPELLINGS
 
 KNOWN = (POWER, PUBLISH, SET_CODE, CLEAR_CODE)
 
 
-def steps(text):
-    return steps_of(parse(text), KNOWN, {}.get)
+def steps(script):
+    """Of a file's text, or of a script as Home Assistant gives it. Raises its first problem."""
+    found = steps_of(parse(script) if isinstance(script, str) else Document(script), KNOWN, {}.get)
+    for each in found:
+        if isinstance(each, Unread):
+            raise each.problem
+    return found
+
+
+def meaning(script):
+    return [(each.spelling.action, each.target, each.fixed) for each in steps(script)]
 
 
 def refusal(text):
@@ -48,15 +59,17 @@ def lock(target="entity_id: lock.node_2", data="code_slot: 3, usercode: '1234'")
         ("{condition: state}", ".condition"),
         ("{variables: {a: 1}}", ".variables"),
         ("{wait_template: x}", ".wait_template"),
-        (LAMP[:-1] + ", enabled: false}", ".enabled"),
+        (LAMP[:-1] + ", enabled: '{{ x }}'}", ".enabled"),
         (LAMP[:-1] + ", continue_on_error: true}", ".continue_on_error"),
         (LAMP[:-1] + ", response_variable: r}", ".response_variable"),
-        (LAMP[:-1] + ", data_template: {}}", ".data_template"),
-        (LAMP[:-1] + ", metadata: {a: 1}}", ".metadata"),
+        (LAMP[:-1] + ", data_template: {a: 1}}", ".data_template.a"),
         (LAMP[:-1] + ", service: light.turn_on}", ""),
         (LAMP[:-1] + ", data: {brightness: 9}}", ".data.brightness"),
         (LAMP[:-1] + ", data: {value: false}}", ".data.value"),
-        (LAMP[:-1] + ", data: {entity_id: light.other}}", ".data.entity_id"),
+        (LAMP[:-1] + ", data: {area_id: hall}}", ".data.area_id"),
+        ("{action: light.turn_on, data: {entity_id: switch.plug}}", ".data.entity_id"),
+        ("{action: light.turn_on, entity_id: '{{ x }}'}", ".entity_id"),
+        ("{sequence: [{delay: 1}]}", ".sequence[0].delay"),
         (LAMP[:-1] + ", data: '{{ x }}'}", ".data"),
         ("just text", ""),
         ("{action: '{{ name }}'}", ".action"),
@@ -65,26 +78,25 @@ def lock(target="entity_id: lock.node_2", data="code_slot: 3, usercode: '1234'")
         ("{action: light.turn_on, target: {entity_id: switch.plug}}", ".target.entity_id"),
         ("{action: light.turn_on}", ".target.entity_id"),
         (lock("entity_id: all"), ".target.entity_id"),
-        (lock("entity_id: [lock.a, lock.b]"), ".target.entity_id"),
-        (lock("entity_id: 'lock.a, lock.b'"), ".target.entity_id"),
+        (lock("entity_id: [lock.a, light.b]"), ".target.entity_id"),
         (lock("entity_id: 'lock.{{ x }}'"), ".target.entity_id"),
         (lock("entity_id: light.lamp"), ".target.entity_id"),
         (lock("area_id: hall"), ".target.area_id"),
         (lock(data="code_slot: '{{ 3 }}', usercode: '1234'"), ".data.code_slot"),
         (lock(data="code_slot: true, usercode: '1234'"), ".data.code_slot"),
-        (lock(data="code_slot: '3', usercode: '1234'"), ".data.code_slot"),
+        (lock(data="code_slot: '3.5', usercode: '1234'"), ".data.code_slot"),
         (lock(data="code_slot: 4.7, usercode: '1234'"), ".data.code_slot"),
         (lock(data="code_slot: 010, usercode: '1234'"), ".data.code_slot"),
         (lock(data="code_slot: 0, usercode: '1234'"), ".data.code_slot"),
         (lock(data="code_slot: 3"), ".data.usercode"),
-        ("{action: mqtt.publish, target: {entity_id: a.b}, data: {topic: t}}", ".target"),
+        ("{action: mqtt.publish, target: {entity_id: a.b}, data: {topic: t}}", ".target.entity_id"),
         (mqtt("payload: x"), ".data.topic"),
         (mqtt("topic: ''"), ".data.topic"),
         (mqtt("topic: '{{ t }}'"), ".data.topic"),
         (mqtt("topic: t, qos: 3"), ".data.qos"),
         (mqtt("topic: t, qos: true"), ".data.qos"),
         (mqtt("topic: t, retain: '{{ r }}'"), ".data.retain"),
-        (mqtt("topic: t, retain: 'false'"), ".data.retain"),
+        (mqtt("topic: t, retain: maybe"), ".data.retain"),
         (mqtt("topic: t, encoding: latin-1"), ".data.encoding"),
         (mqtt("topic: t, evaluate_payload: true"), ".data.evaluate_payload"),
         (mqtt("topic: t, payload_template: x"), ".data.payload_template"),
@@ -144,6 +156,39 @@ def test_what_home_assistants_editor_writes_is_eligible():
     assert step.fixed == {"topic": "a/b", "payload": "", "qos": 1, "retain": True}
 
 
+@pytest.mark.parametrize(("script", "calls"), SPELLINGS)
+def test_each_of_home_assistants_spellings_means_what_it_does_there(script, calls):
+    assert meaning(script) == calls
+
+
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        ("{delay: 3}", "never waits"),
+        ("{if: [], then: []}", "condition"),
+        ("{scene: scene.night}", "excluded for good"),
+        ("{action: homeassistant.turn_on, entity_id: script.x}", "excluded for good"),
+        (LAMP[:-1] + ", continue_on_error: true}", "stops at the first step"),
+        (LAMP[:-1] + ", data: {transition: 2}}", "cannot send this"),
+        (lock("device_id: abc"), "can change while the script does not"),
+        (lock("entity_id: all"), "can grow"),
+        (mqtt("topic: t, payload: user,hunter"), "has a comma"),
+    ],
+)
+def test_a_refusal_names_its_real_cause(step, cause):
+    error = refusal(sequence(step))
+    assert cause in error.reason
+    assert "hunter" not in error.detail
+
+
+def test_a_whole_scripts_yaml_is_refused_by_the_id_and_line_of_its_second_script():
+    entry = "'160000000000{}':\n  alias: A\n  sequence:\n  - delay: 1\n"
+    error = refusal("".join(map(entry.format, (1, 2, 3))))
+    assert (error.path, error.line) == ("1600000000002", 5)
+    assert error.reason.endswith("such as script.1600000000001.")
+    assert refusal(entry.format(1)).detail.startswith("sequence[0].delay, line 4")
+
+
 @pytest.mark.parametrize("written", ["on", "ON", "off", "no", "true", "007", "1.50", "12:30", "n"])
 def test_an_unquoted_payload_is_taken_as_written(written):
     assert steps(sequence(publish(written)))[0].fixed["payload"] == written
@@ -152,7 +197,7 @@ def test_an_unquoted_payload_is_taken_as_written(written):
 def test_a_payload_that_home_assistant_has_made_a_boolean_is_refused():
     step = {"action": "mqtt.publish", "data": {"topic": "t", "payload": True}}
     with pytest.raises(Ineligible, match="quotes"):
-        steps_of(Document({"sequence": [step]}), KNOWN, {}.get)
+        steps({"sequence": [step]})
 
 
 @pytest.mark.parametrize("code", ["0123", "0000", CODE])
@@ -235,6 +280,8 @@ async def test_a_file_as_people_save_it_has_the_same_digest_or_a_clear_refusal(o
         EXAMPLE.replace("\n", "\r\n").encode(),
         ("---\n" + EXAMPLE + "...\n").encode(),
         ("it:\n  " + EXAMPLE.replace("\n", "\n  ")).encode(),
+        ("'1600000000001':\n  " + EXAMPLE.replace("\n", "\n  ")).encode(),
+        ("script:\n  other:\n    " + EXAMPLE.replace("\n", "\n    ")).encode(),
     ):
         assert (await saved(variant))["snapshot_digest"] == clean
     assert (await saved(EXAMPLE.encode(), "short.yml"))["snapshot_digest"] == clean
@@ -242,7 +289,20 @@ async def test_a_file_as_people_save_it_has_the_same_digest_or_a_clear_refusal(o
         (EXAMPLE.encode("utf-16"), "it.yaml", "not UTF-8"),
         (EXAMPLE.replace("alias: ", "alias:\xa0").encode(), "it.yaml", "Line 2 has a tab or a no"),
         (EXAMPLE.replace("  - ", "\t- ").encode(), "it.yaml", "Line 4 has a tab"),
-        (EXAMPLE.replace("slot: 3", "slot: '3'").encode(), "it.yaml", "a number, without quotes"),
+        (EXAMPLE.replace("slot: 3", "slot: x").encode(), "it.yaml", "a whole number"),
+        (
+            sequence(publish("x", "\u201ca/b\u201d")).encode(),
+            "it.yaml",
+            "topic, line 4: YAML takes curly",
+        ),
+        (sequence(publish("on\xa0")).encode(), "it.yaml", "Line 5 has a no-break space"),
+        (sequence(publish("x", "a\xa0b")).encode(), "it.yaml", "Line 4 has a no-break space"),
+        (
+            sequence(publish("'{{ f(\u2018a\u2019) }}'")).encode(),
+            "it.yaml",
+            "Line 5 has a curly quote",
+        ),
+        (sequence(set_code("\u201c1234\u201d")).encode(), "it.yaml", "Line 6 has a curly quote"),
         (b"", "it.yaml", "empty"),
         (b"#" * 65_537, "it.yaml", "larger than 65,536"),
         (EXAMPLE.encode(), "short.yaml", "Remove one"),
@@ -276,7 +336,7 @@ JSON = st.recursive(
 def test_any_value_from_home_assistant_is_read_as_plain_json_or_refused(key, value):
     step = {"action": "mqtt.publish", "data": {"topic": "t", key: value}}
     try:
-        (read,) = steps_of(Document({"sequence": [step]}), KNOWN, {}.get)
+        (read,) = steps({"sequence": [step]})
     except Ineligible as error:
         assert error.path == f"sequence[0].data.{key}"
     else:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from contextlib import asynccontextmanager
 
 import anyio
@@ -17,14 +18,19 @@ from tests.scripts.owner import (
     LAMP,
     Owner,
     configure,
+    opened,
     publish,
     sequence,
     set_code,
     stored_bytes,
 )
+from tests.scripts.spellings import SPELLINGS
+from tests.support.browser import browser
 from tests.support.processes import GatewayProcess, onceward
 from tests.support.waiting import until
 from tests.support.web import ADMIN_TOKEN
+
+__all__ = ["browser"]
 
 pytestmark = [pytest.mark.anyio, pytest.mark.interop]
 
@@ -38,9 +44,20 @@ def client(url, token):
 
 
 @pytest.fixture
-async def owner(tmp_path, lab):
+def table(tmp_path, lab):
     (tmp_path / "ha.token").write_text(lab.token)
-    table = f'[adapters.home]\ntype = "homeassistant"\nurl = "{lab.url}"\ntoken_file = "ha.token"'
+    return f'[adapters.home]\ntype = "homeassistant"\nurl = "{lab.url}"\ntoken_file = "ha.token"'
+
+
+@pytest.fixture
+async def nearby(tmp_path, table):
+    """A gateway in this process, which starts sooner."""
+    async with opened(configure(tmp_path, table)) as owner:
+        yield owner
+
+
+@pytest.fixture
+async def owner(tmp_path, table):
     with GatewayProcess(configure(tmp_path, table, listen=LISTEN)) as gateway:
         async with client(f"http://{LISTEN}", ADMIN_TOKEN) as admin:
 
@@ -75,7 +92,17 @@ async def effects(lab, *actions):
         while (message := json.loads(await socket.recv()))["type"] != "pong":
             call = message["event"]["data"]
             if f"{call['domain']}.{call['service']}" in actions:
-                calls.append(call["service_data"])
+                calls.append(
+                    {"action": f"{call['domain']}.{call['service']}"} | call["service_data"]
+                )
+
+
+def write_scripts(lab, **scripts):
+    """Replace these tests' own scripts in Home Assistant."""
+    entries = (f"  {name}:\n{textwrap.indent(text, '    ')}\n" for name, text in scripts.items())
+    text = "script:\n" + ("".join(entries) or "  {}\n")
+    (lab.folder / "config/packages/written.yaml").write_text(text)
+    lab.call("script.reload")
 
 
 def set_helper(lab, value):
@@ -196,3 +223,137 @@ async def test_a_non_admin_presses_the_dashboard_button_twice_and_sees_a_refusal
         await socket.send(json.dumps({"id": 1, "type": "persistent_notification/get"}))
         notices = json.loads(await socket.recv())["result"]
     assert "onceward_guest_code" in [each["notification_id"] for each in notices]
+
+
+async def test_each_spelling_causes_what_home_assistant_itself_makes_of_it(nearby, lab):
+    lock = nearby.host.find_target("home/lock.node_2").target
+    lamp = nearby.host.find_target("home/light.lamp").target
+    device = lab.api.post("/template", json={"template": "{{ device_id('lock.node_2') }}"}).text
+    scripts = [script for script, _ in SPELLINGS] + [
+        sequence(f"{{action: light.turn_on, target: {{entity_id: '{lamp.id}'}}}}"),
+        sequence(
+            f"{{device_id: '{device}', domain: zwave_js, type: clear_lock_usercode, "
+            f"entity_id: '{lock.id}', code_slot: 7}}"
+        ),
+    ]
+    write_scripts(lab, **{f"s{number}": script for number, script in enumerate(scripts)})
+    actions = {"zwave_js.clear_lock_usercode"} | {c[0] for _, calls in SPELLINGS for c in calls}
+    names = {lock.id: lock.name}
+
+    async def caused(run):
+        async with effects(lab, *actions) as calls:
+            await run()
+        seen = set()
+        for call in calls:
+            if call["action"] == "mqtt.publish":
+                with anyio.fail_after(30):
+                    message = await anext(aiter(broker))
+                seen.add((message.topic, message.payload, int(call.get("qos", 0))))
+                continue
+            entities = call["entity_id"]
+            for entity in [entities] if isinstance(entities, str) else entities:
+                slot = int(call.get("code_slot", 0))
+                seen.add((call["action"], names.get(entity, entity), slot, call.get("usercode")))
+        return seen
+
+    async def in_home_assistant():
+        lab.call(name)
+
+    async def in_the_gateway():
+        await nearby.approve(name=name)
+        assert await nearby.result(name=name) == ACCEPTED
+
+    async with connect(BrokerSettings(url=lab.broker_url)) as broker:
+        await broker.subscribe("lab/t")
+        await broker.subscribe("12")
+        for number, script in enumerate(scripts):
+            name = f"script.s{number}"
+            expected = await caused(in_home_assistant)
+            assert expected, script
+            assert await caused(in_the_gateway) == expected, script
+    lab.call("mqtt.publish", topic="lab/t", payload="", retain=True)
+
+
+async def test_a_brightness_arrives_as_a_percent_or_as_the_nearest_level(nearby, lab):
+    step = "{action: light.turn_on, entity_id: light.dimmer, data: {%s}}"
+    for data, allowed, level in (
+        ("brightness_pct: 40", {}, 102),
+        ("brightness_pct: '20'", {}, 51),
+        ("brightness_pct: '{{ 30 * 2 }}'", {"0.brightness_pct": [60]}, 153),
+        ("brightness: 255", {}, 255),
+        ("brightness: 100", {}, 99),
+    ):
+        await nearby.approve(sequence(step % data), allowed)
+        assert await nearby.result() == ACCEPTED
+        assert float(lab.state("input_number.level")) == level
+
+
+async def test_an_owner_follows_edits_in_home_assistant_in_the_console(nearby, lab, browser):
+    async def after(**scripts):
+        write_scripts(lab, **scripts)
+        await page.reload()
+        return await page.locator(".diff del, .diff ins").all_inner_texts()
+
+    async def approve():
+        await page.get_by_label("api:admin").check()
+        await page.get_by_role("button", name="Approve").click()
+        await page.get_by_text("Approved. Its callers can run it.").wait_for()
+
+    async def warned():
+        await page.goto(nearby.site.url)
+        return await page.get_by_text("the script has been deleted or renamed").count()
+
+    first, second = (sequence(LAMP, publish(word, "lab/night")) for word in ("one", "two"))
+    write_scripts(lab, night=first)
+    page = await browser.sign_in(await nearby.site.link(), phone=True)
+    await page.goto(f"{nearby.site.url}/scripts/script.night")
+    await approve()
+    assert await after(night=first + "  - delay: 5") == ["+ delay (cannot be approved)"]
+    await page.get_by_text("A run never waits between its steps.").wait_for()
+    assert await page.get_by_role("button", name="Approve").count() == 0
+    await browser.check_layout(page, "script-step-added")
+
+    assert await after(night=second) == ["-   payload: (secret)", "+   payload: (secret)"]
+    await page.locator("form").get_by_text("The payload of step 1 is not the one").wait_for()
+    await browser.check_layout(page, "script-payload-changed")
+    async with effects(lab, "mqtt.publish") as calls:
+        assert await nearby.result(name="script.night") == "SCRIPT_PAUSED"
+        await approve()
+        assert await nearby.result(name="script.night") == ACCEPTED
+    assert [call["payload"] for call in calls] == ["two"]
+
+    await after()
+    await page.get_by_text("has since been deleted or renamed").wait_for()
+    await browser.check_layout(page, "script-deleted")
+    await until(warned)
+
+
+async def test_only_the_discovery_prefix_in_use_is_refused(nearby, lab):
+    def set_prefix(prefix):
+        (entry,) = lab.api.get("/config/config_entries/entry?domain=mqtt").json()
+        flows = "/config/config_entries/options/flow"
+        flow = lab.api.post(flows, json={"handler": entry["entry_id"]}).json()["flow_id"]
+        done = lab.api.post(f"{flows}/{flow}", json={"discovery_prefix": prefix}).json()
+        assert done["type"] == "create_entry"
+
+    async def result(topic):
+        await nearby.approve(sequence(publish("'{{ \"\" }}'", topic)), {"0.payload": [""]})
+        return await nearby.result()
+
+    async def refused():
+        return "discovery prefix. Use" in (await nearby.run())["detail"]
+
+    async with connect(BrokerSettings(url=lab.broker_url)) as broker:
+        await broker.subscribe("house/#")
+        for topic in ("house/hall/panel/config", "house/light/panel/config"):
+            assert await result(topic) == ACCEPTED
+            with anyio.fail_after(30):
+                message = await anext(aiter(broker))
+            assert (message.topic, message.payload) == (topic, b"")
+    set_prefix("house")
+    try:
+        async with effects(lab, "mqtt.publish") as calls:
+            await until(refused)
+        assert calls == []
+    finally:
+        set_prefix("homeassistant")

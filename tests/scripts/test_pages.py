@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scripts.owner import CODE, EXAMPLE, LAMP, publish, sequence
+from tests.scripts.owner import CODE, CODES, EXAMPLE, LAMP, publish, sequence
 from tests.support.browser import browser
 
 __all__ = ["browser"]
@@ -80,3 +80,81 @@ async def test_an_owner_reads_approves_reapproves_and_revokes_a_script(owner, ho
     await page.get_by_text("The approval of guest_code is revoked.").wait_for()
     assert await owner.result(name="guest_code", client=button) == "CAPABILITY_DENIED"
     assert home.lock.codes == {3: CODE}
+
+
+async def test_the_console_says_what_would_stop_a_run(owner, home, browser):
+    async def dry_run():
+        query = "who=api:admin&capability=script.run.v1&target=scripts/it"
+        await page.goto(f"{owner.site.url}/grants/try?{query}")
+        await page.get_by_role("button", name="Try it").click()
+        return await page.locator(".notice.sheet").inner_text()
+
+    async def grants():
+        await page.goto(f"{owner.site.url}/grants")
+        return await page.locator(".grant").inner_text()
+
+    page = await browser.sign_in(await owner.site.link(), phone=True)
+    owner.save(EXAMPLE)
+    assert (await owner.run())["detail"].startswith("It is not approved for api:admin.")
+    await page.goto(f"{owner.site.url}/scripts/it")
+    await page.get_by_role("cell", name="No grant gives api:admin").wait_for()
+
+    await owner.approve(EXAMPLE, CODES)
+    assert "It would be allowed" in await dry_run()
+    assert "In force" in await grants()
+    home.set_state("input_text.guest_code", "111111")
+    answer = await dry_run()
+    assert ("not on its list" in answer, "It would be allowed" in answer) == (True, False)
+    await browser.check_layout(page, "script-dry-run")
+
+    (owner.folder / "scripts/it.yaml").unlink()
+    answer = await dry_run()
+    assert ("has been deleted" in answer, "It would be allowed" in answer) == (True, False)
+    await page.goto(owner.site.url)
+    await page.get_by_text("It is approved, but the script has been deleted").wait_for()
+
+
+async def test_the_approval_form_warns_of_a_caller_and_offers_what_can_be_approved(
+    owner, home, browser
+):
+    home.set_state("input_text.guest_code", "")
+    owner.save(sequence(publish("\"{{ states('input_text.guest_code') }}\"")))
+    page = await browser.sign_in(await owner.site.link(), phone=True)
+    await page.goto(f"{owner.site.url}/scripts/it")
+    await page.get_by_label("may also be empty").check()
+    await page.get_by_label("api:admin").check()
+    await page.get_by_label("Other callers").fill("api:buton, clod:ana")
+    await page.get_by_label("Number of runs").fill("2")
+    await page.get_by_role("button", name="Approve").click()
+    warnings = page.locator("p.notice.warn")
+    await warnings.first.wait_for()
+    assert await warnings.all_inner_texts() == [
+        "api:buton has no credential.",
+        "No running plugin takes jobs from clod: callers.",
+    ]
+    assert "Not every caller can run it" in await page.locator("#state").inner_text()
+    await browser.check_layout(page, "script-misspelt-caller")
+
+    assert [await owner.result(), await owner.result()] == ["provider-accepted"] * 2
+    assert [call.data["payload"] for call in home.calls] == ["", ""]
+    await page.reload()
+    assert await page.get_by_label("Number of runs").input_value() == "2"
+    await browser.check_layout(page, "script-spent")
+    await page.get_by_label("may also be empty").check()
+    await page.get_by_role("button", name="Approve").click()
+    await page.get_by_text("0 of 2").wait_for()
+
+
+async def test_a_viewer_reads_no_template_of_a_secret(owner, browser):
+    text = sequence(publish("\"{{ {'password': 'swordfish'} | to_json }}\""))
+    await owner.approve(text, {"0.payload": ["x"]})
+    owner.save(text.replace("swordfish", "swordfishes"))
+    assert "swordfishes" in str(await owner.show())
+    page = await browser.sign_in(await owner.site.link("viewer"), phone=True)
+    await page.goto(f"{owner.site.url}/scripts/it")
+    await page.get_by_text("which only an admin can read").wait_for()
+    assert "swordfish" not in await page.content()
+    await browser.check_layout(page, "script-viewer")
+    viewer = await owner.site.client("viewer")
+    for path in ("/v1/scripts", "/v1/scripts/it", "/scripts", "/v1/timeline", "/grants"):
+        assert "swordfish" not in (await viewer.get(path)).raise_for_status().text

@@ -49,6 +49,45 @@ async def test_each_step_is_a_job_on_the_callers_behalf(owner, home):
     ]
 
 
+async def test_a_runs_record_has_its_snapshot_and_its_lists_and_outlasts_the_approval(owner):
+    digest = (await owner.approve(EXAMPLE, CODES))["snapshot_digest"]
+    run = await owner.run("first")
+    assert (run["caller_name"], run["snapshot_digest"]) == ("api:admin", digest)
+    assert {key: each["size"] for key, each in run["allow_lists"].items()} == {"0.usercode": 2}
+    (entry,) = await owner.host.history.entries("jobs", kinds=["script.started"])
+    assert entry.details == {
+        "job": "api:admin/run/it/first",
+        **{key: run[key] for key in ("caller", "grant", "snapshot_digest", "allow_lists")},
+    }
+    await owner.approve(EXAMPLE, {"0.usercode": [CODE, "111111"]})
+    assert (await owner.run())["allow_lists"] != run["allow_lists"]
+    owner.save(sequence(LAMP))
+    assert (await owner.run())["snapshot_digest"] is None
+    assert await owner.run("first") == run
+
+
+async def test_a_script_that_nobody_approved_says_so(owner):
+    owner.save(sequence(LAMP))
+    for name in ("it", "script.announce"):
+        run = await owner.run(name=name)
+        assert run["failure_code"] == "CAPABILITY_DENIED"
+        assert run["detail"].startswith("It is not approved for api:admin.")
+
+
+async def test_a_dry_run_warns_of_what_would_stop_the_run_and_sends_nothing(owner, home):
+    async def warnings():
+        job = {"caller": "api:admin", "capability": "script.run.v1", "target": "scripts/it"}
+        return (await owner.admin.post("/v1/dry-runs", json=job)).json()["warnings"]
+
+    await owner.approve(EXAMPLE, CODES)
+    assert await warnings() == []
+    home.set_state("input_text.guest_code", "111111")
+    assert await warnings() == ["The template 0.usercode gave a value that is not on its list."]
+    (owner.folder / "scripts/it.yaml").unlink()
+    assert await warnings() == ["The script has been deleted or renamed."]
+    assert home.calls == []
+
+
 async def test_a_callers_credential_runs_its_script_and_does_nothing_else(owner, home):
     await owner.approve(sequence(LAMP), callers=["api:button"])
     await owner.approve(sequence(PLUG), name="other")

@@ -29,20 +29,28 @@ Lists = dict[str, list[Any]]
 _UNREADABLE = (msgspec.DecodeError, ValueError, TypeError, SyntaxError, RecursionError, MemoryError)
 
 
-def key_of(index: int, name: str) -> str:
-    """The `STEP.FIELD` under which a template's list is given, such as `0.usercode`."""
-    return f"{index}.{name}"
+def key_of(index: int, step: ScriptStep, name: str) -> str:
+    """The `STEP.FIELD` under which a template's list is given, such as `0.usercode`.
+
+    The field is named as in the script, since the list holds what the template gives.
+    """
+    return f"{index}.{step.data_key(name)}"
 
 
 def checked(steps: Sequence[ScriptStep], allowed: Mapping[str, Sequence[Any]]) -> list[Lists]:
     """Each step's lists. Raises `Refusal` unless every template has one, and nothing else does."""
-    keys = [key_of(index, name) for index, step in enumerate(steps) for name in step.templates]
+    keys = [
+        key_of(index, step, name) for index, step in enumerate(steps) for name in step.templates
+    ]
     for key in allowed:
         if key not in keys:
             templates = ", ".join(keys) or "none"
             raise _invalid(quoted(key), f"There is no such template. The script has {templates}.")
     return [
-        {name: _arguments(step, name, key_of(index, name), allowed) for name in step.templates}
+        {
+            name: _arguments(step, name, key_of(index, step, name), allowed)
+            for name in step.templates
+        }
         for index, step in enumerate(steps)
     ]
 
@@ -105,8 +113,8 @@ def _python_literal(text: str) -> Any:
 def _check_size(value: Any) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        if any(isinstance(each, str) and not 1 <= len(each) <= MAX_TEXT for each in level):
-            raise ValueError(f"A text has 1 to {MAX_TEXT} characters.")
+        if any(isinstance(each, str) and len(each) > MAX_TEXT for each in level):
+            raise ValueError(f"A text has at most {MAX_TEXT} characters.")
         level = [
             inner
             for each in level

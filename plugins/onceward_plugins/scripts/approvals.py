@@ -186,6 +186,6 @@ def _shown(reading: Reading, allowed: Mapping[str, Sequence[Any]]) -> dict[str, 
     shown = {}
     for index, step in enumerate(reading.steps):
         for name in step.templates:
-            key, secret = key_of(index, name), name in step.capability.secret_fields
+            key, secret = key_of(index, step, name), name in step.capability.secret_fields
             shown[key] = tuple(HIDDEN if secret else each for each in allowed[key])
     return shown

@@ -101,6 +101,7 @@ def approve(
     typed = {**terms, "snapshot_digest": digest or script.snapshot_digest, "allowed": allowed}
     script = ask(config, "scripts.approve", Script, if_stopped="connect", name=name, typed=typed)
     _echo(f"Approved {name} for {', '.join(terms['callers'])}. {script.detail}")
+    _echo(*script.warnings)
 
 
 @scripts.command()
@@ -182,6 +183,7 @@ def _print(script: "Script") -> None:
             _echo(f"     Caution: {step.caution}")
     if script.diff:
         _echo("", "Changed since the approval:", *(f"{c.mark} {c.text}" for c in script.diff))
+    _echo(*script.warnings)
     if approval := script.approval:
         _echo("", f"Approved by {approval.approver} on {_time(approval.approved_at_ms)}")
         _echo(f"  callers: {', '.join(approval.callers)}")

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from onceward import Refusal
+from onceward import Refusal, name_lookalike
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +28,20 @@ class Document:
     """Plain JSON. From a file, it may also hold `Bare` scalars."""
     lines: Mapping[str, int] = field(default_factory=dict)
     """By path, if it comes from a file."""
+    text: str = ""
+
+    def located(self, error: Refusal) -> Refusal:
+        """An `Ineligible` with the line of its path, or of the nearest thing that holds it."""
+        if not isinstance(error, Ineligible):
+            return error
+        line = self.line_of(error.path)
+        hint = name_lookalike(self.text, line) if line else ""
+        return Ineligible(error.path, f"{error.reason} {hint}".strip(), line)
+
+    def line_of(self, path: str) -> int | None:
+        while path and path not in self.lines:
+            path = re.sub(r"[.\[]?[^.\[]*\Z", "", path, count=1)
+        return self.lines[path] if path else None
 
 
 class Ineligible(Refusal):
@@ -37,6 +51,10 @@ class Ineligible(Refusal):
         self.path, self.reason, self.line = path, reason, line
         place = ", ".join(filter(None, (path, f"line {line}" if line else "")))
         super().__init__("SCRIPT_INELIGIBLE", f"{place}: {reason}" if place else reason)
+
+
+def is_null(written: Any) -> bool:
+    return (written.value if isinstance(written, Bare) else written) is None
 
 
 def without_codes(text: str) -> str:

@@ -1,6 +1,6 @@
 """Reads one argument of a step, as a literal or as a template.
 
-Its value is what was written, or the script is refused.
+Its value is what Home Assistant would take it for, or the script is refused. Nothing is cut to fit.
 """
 
 import re
@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal, get_args, get_origin
 
 import msgspec
+from msgspec.inspect import BoolType, FloatType, IntType, LiteralType, Metadata, StrType, Type
 from msgspec.structs import FieldInfo
 
 from onceward import Refusal, Traits, canonical_json
@@ -19,6 +20,10 @@ Convert = Callable[[Any], Any]
 """From a value as a step writes it to the argument's own scale. Raises ValueError."""
 
 _QUOTE = "Put it in quotes, so that leading zeros and words like `on` survive."
+_BOOLEANS = {
+    **dict.fromkeys(("1", "true", "yes", "on", "enable"), True),
+    **dict.fromkeys(("0", "false", "no", "off", "disable"), False),
+}
 
 
 def has_template(value: Any) -> bool:
@@ -52,7 +57,7 @@ def converter(convert: Callable[[Any, Traits], Any], traits: Traits) -> Convert:
 
     def checked(value: Any) -> Any:
         if type(value) not in (int, float) or not abs(value) < 2**53:
-            raise ValueError("This must be a number, without quotes.")
+            raise ValueError("This must be a number.")
         try:
             return convert(value, traits)
         except Refusal as refusal:
@@ -61,18 +66,41 @@ def converter(convert: Callable[[Any, Traits], Any], traits: Traits) -> Convert:
     return checked
 
 
-def literal(
-    written: Any, argument: FieldInfo, free_text: bool, path: str, convert: Convert | None
-) -> Any:
-    """A fixed argument as its capability takes it. Raises `Ineligible`."""
-    try:
-        value = _as_text(written) if free_text else _plain(written)
-        if get_origin(argument.type) is Literal and isinstance(value, str):
-            # Home Assistant's editor writes a choice as text: qos: "1".
-            value = next((each for each in get_args(argument.type) if str(each) == value), value)
-        return converted(value, argument, convert)
-    except ValueError as error:
-        raise Ineligible(path, str(error)) from None
+def kind_of(argument: FieldInfo) -> Type:
+    kind = msgspec.inspect.type_info(argument.type)
+    return kind.type if isinstance(kind, Metadata) else kind
+
+
+def coerced(written: Any, argument: FieldInfo, *, secret: bool) -> Any:
+    """A fixed value in its argument's type, as in `code_slot: "6"`. Raises ValueError."""
+    value = _plain(written)
+    match kind_of(argument):
+        case BoolType():
+            return as_boolean(value)
+        case IntType() | FloatType():
+            return _as_number(value)
+        case LiteralType(values=values):
+            return value if isinstance(value, str) and value in values else _as_number(value)
+        # A code that was taken for a number may have lost its leading zeros.
+        case StrType() if type(value) in (int, float) and not secret:
+            return str(value)
+    return value
+
+
+def as_boolean(written: Any) -> Any:
+    """True or false for each of Home Assistant's words for them. Anything else stays as it is."""
+    value = written.value if isinstance(written, Bare) else written
+    return _BOOLEANS.get(str(value).strip().lower(), value)
+
+
+def as_text(written: Any) -> str:
+    """Free text, exactly as it was written. Raises ValueError."""
+    if isinstance(written, Bare):
+        return "" if written.value is None else written.text
+    if isinstance(written, bool | dict | list):
+        # Home Assistant has already read `on` as true, and what was written is lost.
+        raise ValueError(f"This must be text. {_QUOTE}")
+    return "" if written is None else str(written)
 
 
 def converted(value: Any, argument: FieldInfo, convert: Convert | None) -> Any:
@@ -87,19 +115,19 @@ def converted(value: Any, argument: FieldInfo, convert: Convert | None) -> Any:
 
 
 def is_among(written: Any, values: Iterable[Any]) -> bool:
-    """Whether what was written is one of these values, and of the same type."""
+    """Whether what was written means one of these values."""
     value = written.value if isinstance(written, Bare) else written
-    # Python would take 0 for false.
-    return any(type(value) is type(each) and value == each for each in values)
+    return any(
+        as_boolean(value) is each if isinstance(each, bool) else value == each for each in values
+    )
 
 
 def _complaint(reason: str, kind: Any) -> str:
     if reason.startswith("Expected `str`, got"):
         return f"This must be text. {_QUOTE}"
-    if re.match(r"Expected `(int|float|bool)`, got `str`", reason):
-        return (
-            f"This must be {'true or false' if '`bool`' in reason else 'a number'}, without quotes."
-        )
+    if expected := re.match(r"Expected `(int|float|bool)`, got", reason):
+        words = {"int": "a whole number", "float": "a number", "bool": "true or false"}
+        return f"This must be {words[expected[1]]}."
     if get_origin(kind) is Literal:
         return f"This must be one of {', '.join(map(str, get_args(kind)))}."
     for meta in getattr(kind, "__metadata__", ()):
@@ -109,13 +137,10 @@ def _complaint(reason: str, kind: Any) -> str:
     return f"{reason}." if reason.startswith("Expected") else "This value is not allowed."
 
 
-def _as_text(written: Any) -> str:
-    if isinstance(written, Bare):
-        return "" if written.value is None else written.text
-    if isinstance(written, bool | dict | list):
-        # Home Assistant has already read `on` as true, and what was written is lost.
-        raise ValueError(f"This must be text. {_QUOTE}")
-    return "" if written is None else str(written)
+def _as_number(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r" *[-+]?[0-9]{0,15}\.?[0-9]{1,15} *", value):
+        value = float(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _plain(written: Any) -> Any:

@@ -1,6 +1,6 @@
 """The warnings about scripts, for the overview and `onceward doctor`.
 
-Every paused approval is among them.
+Every approval that is paused, or has lost its script, is among them.
 """
 
 from onceward import Finding
@@ -8,6 +8,7 @@ from onceward_plugins.notices import NoticeKind
 from onceward_plugins.scripts import sources
 from onceward_plugins.scripts.document import quoted
 from onceward_plugins.scripts.library import Library
+from onceward_plugins.scripts.reading import is_gone
 
 PAUSED = NoticeKind(name="approval", title="A script's approval is paused")
 
@@ -19,11 +20,15 @@ async def findings(library: Library, *, probe: bool) -> list[Finding]:
     approved = [each.name for each in await library.approvals.standing()]
     found = []
     for name in sorted({*approved, *files} if probe else approved):
-        problem = None
+        problem = library.problems.get(name)
         if probe or not sources.is_entity(name):
             problem = (await library.read(name)).problem
         approval, subject = library.approvals.current.get(name), f"scripts/{name}"
-        if name in approved and approval and approval.paused_at_ms is not None:
+        if name in approved and is_gone(problem):
+            detail = "It is approved, but the script has been deleted or renamed."
+            advice = "Bring it back, or revoke it under Scripts."
+            found.append(Finding("warning", subject, detail, advice))
+        elif name in approved and approval and approval.paused_at_ms is not None:
             detail = "Its approval is paused, since the script has changed."
             advice = f"Read the change under Scripts, or with `onceward scripts show {name}`."
             advice += " Then approve or revoke it."

@@ -16,6 +16,7 @@ from onceward_plugins.scripts.routes import ADMINS, MAX_APPROVAL_BYTES, READERS
 from onceward_plugins.scripts.runs import Name
 from onceward_plugins.scripts.typed_terms import TypedTerms
 from onceward_plugins.scripts.views import ApprovalView
+from onceward_plugins.wording import Words
 
 _LIST_FIELD = "allowed."
 _RECENT_RUNS = 10
@@ -27,6 +28,8 @@ class ApprovalForm(Struct, frozen=True, kw_only=True):
     snapshot_digest: str
     callers: list[str] = []
     other_callers: str = ""
+    empty: list[str] = []
+    """The lists that also hold the empty text, which no line of a field can give."""
     starts: str | None = None
     ends: str | None = None
     max_uses: int | None = None
@@ -49,21 +52,22 @@ class Pages:
         web.add_page("POST", f"{one}/revoke", self.revoke, roles=ADMINS)
         web.add_page("POST", f"{one}/read-back", self.read_back, roles=ADMINS)
 
-    async def scripts(self) -> Page:
-        return Page("scripts/list.html", scripts=await self._library.all())
+    async def scripts(self, call: Call) -> Page:
+        return Page("scripts/list.html", scripts=await self._library.all(call.role in ADMINS))
 
-    async def script(self, name: Name) -> Page:
-        return await self._page(name, [])
+    async def script(self, call: Call, name: Name) -> Page:
+        return await self._page(call, name, [])
 
     async def approve(self, call: Call, name: Name, form: ApprovalForm) -> Redirect:
+        allowed = {
+            field.removeprefix(_LIST_FIELD): _lines(str(text))
+            for field, text in call.form.items()
+            if field.startswith(_LIST_FIELD)
+        }
         typed = TypedTerms(
             snapshot_digest=form.snapshot_digest,
             callers=[*form.callers, *form.other_callers.replace(",", " ").split()],
-            allowed={
-                field.removeprefix(_LIST_FIELD): _lines(str(text))
-                for field, text in call.form.items()
-                if field.startswith(_LIST_FIELD)
-            },
+            allowed={key: each + [""] * (key in form.empty) for key, each in allowed.items()},
             starts=form.starts,
             ends=form.ends,
             max_uses=form.max_uses,
@@ -77,11 +81,11 @@ class Pages:
         await self._library.revoke(name, call.caller)
         return Redirect("/scripts", f"The approval of {name} is revoked.")
 
-    async def read_back(self, name: Name) -> Page:
-        return await self._page(name, await read_back(self._host, self._library, name))
+    async def read_back(self, call: Call, name: Name) -> Page:
+        return await self._page(call, name, await read_back(self._host, self._library, name))
 
-    async def _page(self, name: str, read_backs: list[ReadBack]) -> Page:
-        script = await self._library.show(name)
+    async def _page(self, call: Call, name: str, read_backs: list[ReadBack]) -> Page:
+        script = await self._library.show(name, call.role in ADMINS)
         known = {
             each.caller: each.note
             for each in self._web.credentials.all()
@@ -92,9 +96,15 @@ class Pages:
             "scripts/script.html",
             script=script,
             read_backs=read_backs,
-            callers={"api:admin": "The owner", **dict.fromkeys(approved, ""), **known},
+            callers={
+                "api:admin": "The owner",
+                call.caller: "You",
+                **dict.fromkeys(approved, ""),
+                **known,
+            },
             approved_callers=approved,
             has_lock=any(step.capability in lock_capabilities(self._host) for step in script.steps),
+            words=await Words.now(self._host),
             zone=self._host.time_zone,
             **self._limits(script.approval),
             runs=await self._host.history.receipts(
@@ -111,10 +121,11 @@ class Pages:
 
         if approval is None:
             return {"starts": "", "ends": "", "runs_left": ""}
+        runs = approval.max_uses or 0
         return {
             "starts": local(approval.starts_at_ms),
             "ends": local(approval.ends_at_ms),
-            "runs_left": max(approval.max_uses - approval.used, 0) if approval.max_uses else "",
+            "runs_left": runs - approval.used if runs > approval.used else runs or "",
         }
 
 

@@ -100,7 +100,7 @@ class Scripts(Service[ScriptSettings]):
         standing = await library.approvals.standing()
         for approval in standing:
             in_reach = ask_provider or not sources.is_entity(approval.name)
-            if in_reach and approval.paused_at_ms is None:
+            if in_reach:
                 await library.read(approval.name)
         paused = sum(each.paused_at_ms is not None for each in standing)
         self._counts = {"approvals": len(standing), "paused_approvals": paused}

@@ -41,13 +41,13 @@ class Routes:
         web.add_route("POST", f"{one}/runs", self.run, roles=("admin", "kiosk", "caller"))
         web.add_route("GET", f"{one}/read-back", self.read_back, roles=ADMINS)
 
-    async def scripts(self) -> list[Script]:
+    async def scripts(self, call: Call) -> list[Script]:
         """List the scripts of the folder and of Home Assistant."""
-        return await self._library.all()
+        return await self._library.all(call.role in ADMINS)
 
-    async def script(self, name: Name) -> Script:
+    async def script(self, call: Call, name: Name) -> Script:
         """Read a script's state, its snapshot's digest, its steps and what has changed."""
-        return await self._library.show(name)
+        return await self._library.show(name, call.role in ADMINS)
 
     async def approve(self, call: Call, name: Name, body: Terms) -> Script:
         """Approve the snapshot with this digest, in place of any earlier approval."""

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import anyio
 from msgspec import Meta
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from onceward import (
     Adapter,
@@ -30,10 +30,14 @@ from onceward import (
     Target,
     Traits,
 )
+from onceward_plugins.scripts import run_records
 from onceward_plugins.scripts.approvals import RUN, Approval
 from onceward_plugins.scripts.library import Library
+from onceward_plugins.scripts.reading import is_gone
+from onceward_plugins.scripts.run_records import ListRecord
 from onceward_plugins.scripts.settings import ScriptSettings
 from onceward_plugins.scripts.step_jobs import STEP_SOURCE, step_id, step_request
+from onceward_plugins.wording import Words
 
 PREPARE_S = 30
 
@@ -65,6 +69,12 @@ class Run(Receipt, frozen=True, kw_only=True):
 
     run_id: str
     steps: list[Receipt]
+    caller_name: str
+    """Looked up for this answer, since the record holds no names."""
+    snapshot_digest: str | None
+    """Of the snapshot that ran. None if the run was refused before its first step."""
+    allow_lists: dict[str, ListRecord]
+    """By `STEP.FIELD`, for each field that was a template."""
 
 
 class Runner(Adapter[Settings]):
@@ -80,19 +90,17 @@ class Runner(Adapter[Settings]):
         service.add_grant_check(
             STEP_SOURCE, lambda _: "A script may do only what its approval says."
         )
+        service.add_obstacle_check(self._obstacles)
 
     def check(self, target: Target, operation: Operation) -> None:
         self._approval(target.name, operation)
 
     async def invoke(self, target: Target, operation: Operation) -> Outcome:
         try:
-            with anyio.fail_after(PREPARE_S):
-                requests = await self._prepare(target.name, operation)
+            approval, requests = await self._prepare(target.name, operation)
+            await run_records.keep(self._service, approval, operation.job_id, operation.caller)
         except Refusal as refusal:
             return Outcome.not_sent(refusal.detail, refusal.code)
-        except TimeoutError:
-            detail = f"The script and its templates were not read within {PREPARE_S} s."
-            return Outcome.not_sent(detail, "PROVIDER_TIMEOUT")
         for index, request in enumerate(requests):
             try:
                 receipt = await self._source.submit(request)
@@ -105,12 +113,42 @@ class Runner(Adapter[Settings]):
     async def run_as(self, caller: str, name: str, run_id: str, submit: Submit) -> Run:
         """Run through the HTTP source, whose ledger ids are the caller, a slash and the job id."""
         job_id = f"run/{name}/{run_id}"
+        if self.host.provider.find(name) is None:
+            await self.library.refresh()  # It may have been saved a moment ago.
         receipt = await submit(job_id=job_id, capability=RUN, target=f"{self.host.name}/{name}")
         steps: list[Receipt] = []
         history, ledger_id = self._service.history, f"{caller}/{job_id}"
         while step := await history.receipt(step_id(name, ledger_id, len(steps))):
             steps.append(step)
-        return Run(**asdict(receipt), run_id=run_id, steps=steps)
+        if receipt.failure_code == "CAPABILITY_DENIED" and receipt.attempted_at_ms is None:
+            receipt = replace(receipt, detail=f"It is not approved for {caller}. {receipt.detail}")
+        return Run(
+            **asdict(receipt),
+            **asdict(await run_records.find(self._service, ledger_id, receipt)),
+            run_id=run_id,
+            steps=steps,
+            caller_name=(await Words.now(self._service)).name(caller),
+        )
+
+    async def _obstacles(self, who: str, capability: str, target: str, probe: bool) -> list[str]:
+        """What would stop a run that its approval allows. With `probe`, templates are rendered."""
+        found = self._service.find_target(target) if capability == RUN else None
+        approval = found and self.library.approvals.current.get(found.target.name)
+        if not approval or who not in approval.callers:
+            return []
+        problem = self.library.problems.get(approval.name)
+        try:
+            if probe:
+                trial = Operation("run", job_id="trial", caller=who, grant=approval.set_id)
+                await self._prepare(approval.name, trial)
+                return []
+            approval.check_not_paused()
+        except Refusal as refusal:
+            problem = refusal
+        if is_gone(self.library.problems.get(approval.name)):
+            return ["The script has been deleted or renamed."]
+        # The dry run itself tells of the approval's own times and count.
+        return [problem.detail] if problem and not problem.code.startswith("GRANT_") else []
 
     def _set_targets(self, names: set[str]) -> None:
         traits = Traits(kind=RUN_SCRIPT.kinds[0])
@@ -131,8 +169,16 @@ class Runner(Adapter[Settings]):
         approval.check_not_paused()
         return approval
 
-    async def _prepare(self, name: str, operation: Operation) -> list[Request]:
-        """Each step as a request of literals that would be allowed now."""
+    async def _prepare(self, name: str, operation: Operation) -> tuple[Approval, list[Request]]:
+        """The approval, and each step as a request of literals that would be allowed now."""
+        with anyio.move_on_after(PREPARE_S):
+            return await self._checked_steps(name, operation)
+        detail = f"The script and its templates were not read within {PREPARE_S} s."
+        raise Refusal("PROVIDER_TIMEOUT", detail)
+
+    async def _checked_steps(
+        self, name: str, operation: Operation
+    ) -> tuple[Approval, list[Request]]:
         reading = await self.library.read(name)
         approval = self._approval(name, operation)
         if reading.problem:
@@ -150,7 +196,7 @@ class Runner(Adapter[Settings]):
                 index == 0 or preview.failure_code != "TARGET_UNAVAILABLE"
             ):
                 raise Refusal(preview.failure_code, f"Step {index}: {preview.detail}")
-        return requests
+        return approval, requests
 
 
 def _stopped(index: int, step: Outcome) -> Outcome:

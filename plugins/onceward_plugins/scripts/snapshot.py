@@ -7,13 +7,15 @@ formatting and the spelling of a target's name are not part of its digest.
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
+from functools import partial
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
 from onceward import canonical_json
-from onceward_plugins.scripts.document import without_codes
+from onceward_plugins.scripts.calls import Unread
+from onceward_plugins.scripts.document import Ineligible, without_codes
 from onceward_plugins.scripts.steps import ScriptStep
 
 Conceal = Callable[[Any], str]
@@ -44,6 +46,7 @@ class SnapshotStep(Struct, frozen=True, kw_only=True):
 
 
 Snapshot = Sequence[SnapshotStep]
+Outline = Sequence[tuple[SnapshotStep, ScriptStep] | Unread]
 
 
 class Change(Struct, frozen=True):
@@ -81,13 +84,20 @@ def digest_of(snapshot: Snapshot) -> str:
 
 def differs(approved: Snapshot, current: Snapshot) -> bool:
     """Whether it has provably changed. A target that is only out of reach has not."""
-    return digest_of(approved) != digest_of(_completed(current, approved))
+    return digest_of(approved) != digest_of([_completed(each, approved) for each in current])
 
 
-def diff(approved: Snapshot, current: Snapshot, steps: Sequence[ScriptStep]) -> list[Change]:
-    """`steps` are those of `current`. A secret shows as changed, but never what it is."""
-    before = list(_lines(approved, ()))
-    after = list(_lines(_completed(current, approved), steps))
+def diff(approved: Snapshot, current: Outline, *, sources: bool) -> list[Change]:
+    """A secret shows as changed, but never what it is. `sources` is as in `shown`."""
+    before = [line for step in approved for line in _lines(step, lambda _: HIDDEN)]
+    after: list[tuple[object, str]] = []
+    for each in current:
+        if isinstance(each, Unread):
+            is_final = isinstance(each.problem, Ineligible)
+            why = "cannot be approved" if is_final else "cannot be read just now"
+            after.append((each.label, f"{each.label} ({why})"))
+        else:
+            after += _lines(_completed(each[0], approved), partial(shown, each[1], sources=sources))
     matcher = SequenceMatcher(
         None, [key for key, _ in before], [key for key, _ in after], autojunk=False
     )
@@ -99,32 +109,42 @@ def diff(approved: Snapshot, current: Snapshot, steps: Sequence[ScriptStep]) -> 
     return changes
 
 
-def shown(step: ScriptStep, name: str) -> Any:
-    """An argument as the approver may read it."""
-    secret = name in step.capability.secret_fields
-    if name in step.templates:
-        return without_codes(step.templates[name]) if secret else step.templates[name]
-    return HIDDEN if secret else step.fixed[name]
+def changed_secrets(approved: Snapshot, current: Snapshot) -> Iterator[tuple[int, str]]:
+    """Each secret, by its step and name, that no approved step with the same effect had."""
+    for index, step in enumerate(current):
+        alike = [
+            each.values
+            for each in approved
+            if (each.capability, each.target) == (step.capability, step.target)
+            and all(each.values.get(k) == v for k, v in step.values.items() if not v.secret)
+        ]
+        for name, value in step.values.items():
+            if value.secret and all(each.get(name) != value for each in alike):
+                yield index, name
 
 
-def _completed(current: Snapshot, approved: Snapshot) -> Snapshot:
+def shown(step: ScriptStep, name: str, *, sources: bool) -> Any:
+    """An argument as it may be read. A secret's template may spell it, so that needs `sources`."""
+    if name not in step.capability.secret_fields:
+        return {**step.fixed, **step.templates}[name]
+    return without_codes(step.templates[name]) if sources and name in step.templates else HIDDEN
+
+
+def _completed(step: SnapshotStep, approved: Snapshot) -> SnapshotStep:
     """Until a name resolves again, take it to mean what it meant when approved."""
-    known = {step.target: step.identity for step in approved}
-    return [
-        msgspec.structs.replace(step, identity=step.identity or known.get(step.target))
-        for step in current
-    ]
+    known = {each.target: each.identity for each in approved}
+    return msgspec.structs.replace(step, identity=step.identity or known.get(step.target))
 
 
-def _lines(snapshot: Snapshot, steps: Sequence[ScriptStep]) -> Iterator[tuple[object, str]]:
+def _lines(step: SnapshotStep, show_secret: Callable[[str], str]) -> Iterator[tuple[object, str]]:
     """Each line as it is compared, and as it is shown."""
-    for index, step in enumerate(snapshot):
-        yield (step.capability, step.action), f"{step.action} ({step.capability})"
-        ids = " ".join(each.partition("/")[2] for each in step.identity or ())
-        yield step.identity, f"  target: {step.target} ({ids or 'missing'})"
-        for name, value in sorted(step.values.items()):
-            if not value.secret:
-                text = value.content if value.template else canonical_json(value.content).decode()
-            else:
-                text = shown(steps[index], name) if steps else HIDDEN
-            yield (name, value.template, canonical_json(value.content)), f"  {name}: {text}"
+    yield (step.capability, step.action), f"{step.action} ({step.capability})"
+    ids = " ".join(each.partition("/")[2] for each in step.identity or ())
+    yield step.identity, f"  target: {step.target} ({ids or 'missing'})"
+    for name, value in sorted(step.values.items()):
+        content = canonical_json(value.content)
+        text = value.content if value.template else content.decode()
+        yield (
+            (name, value.template, content),
+            f"  {name}: {show_secret(name) if value.secret else text}",
+        )

@@ -68,7 +68,7 @@ def _from_file(folder: Path, name: str) -> Document:
         text = _text(folder, name)
     if text is None:
         raise _no_file()
-    return _parsed(text, name)
+    return _parsed(text)
 
 
 def _text(folder: Path, name: str) -> str | None:
@@ -83,17 +83,10 @@ def _text(folder: Path, name: str) -> str | None:
 
 
 @lru_cache(maxsize=MAX_SCRIPTS)
-def _parsed(text: str, name: str) -> Document:
+def _parsed(text: str) -> Document:
     from onceward_plugins.scripts.yaml_file import parse  # It needs an extra.
 
-    document = parse(text)
-    if name == "sequence" or not isinstance(document.content, dict):
-        return document
-    if list(document.content) != [name]:
-        return document
-    # An entry copied from Home Assistant's scripts.yaml sits under its own name.
-    lines = {path.partition(".")[2]: line for path, line in document.lines.items()}
-    return Document(document.content[name], lines)
+    return parse(text)
 
 
 def _no_file() -> Refusal:

@@ -3,6 +3,7 @@
 Nothing here holds a secret, or a digest of one alone.
 """
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -40,6 +41,8 @@ EXPLANATIONS: dict[State, str] = {
     "ineligible": "It cannot be approved or run as it is.",
     "unavailable": "It cannot be approved or run just now.",
 }
+OBSTRUCTED = "Not every caller can run it now."
+GONE = "It was approved, and has since been deleted or renamed. Bring it back, or revoke it."
 
 
 class Problem(Struct, frozen=True, kw_only=True):
@@ -60,6 +63,8 @@ class Template(Struct, frozen=True, kw_only=True):
     secret: bool
     text: bool
     """Whether its argument takes text."""
+    takes_empty: bool
+    """Whether the empty text may be listed."""
 
 
 class StepView(Struct, frozen=True, kw_only=True):
@@ -106,6 +111,8 @@ class Script(Struct, frozen=True, kw_only=True):
     approval: ApprovalView | None
     diff: list[Change]
     """From the approved snapshot to this one. Empty if they are the same."""
+    warnings: list[str] = []
+    """What to know before approving it, or what stops one of its callers."""
 
 
 def view(
@@ -114,23 +121,42 @@ def view(
     grant_set: StoredGrantSet | None,
     provider: Provider,
     now_ms: int,
+    *,
+    sources: bool,
 ) -> Script:
-    """`grant_set` is the approval's, unless that was revoked."""
+    """`grant_set` is the approval's, unless that was revoked.
+
+    Only with `sources` does it hold the template of a secret, which may spell the secret out.
+    """
     state = _state(reading, approval, grant_set, now_ms)
     diff = []
-    if approval and reading.departs_from(approval.snapshot):
-        diff = snapshots.diff(approval.snapshot, reading.snapshot, reading.steps)
+    # A file that cannot be read at all has not lost its steps.
+    if (
+        approval
+        and reading.departs_from(approval.snapshot)
+        and (reading.outline or reading.missing)
+    ):
+        diff = snapshots.diff(approval.snapshot, reading.outline, sources=sources)
     return Script(
         name=reading.name,
         title=reading.title or reading.name,
         state=state,
-        detail=EXPLANATIONS[state],
+        detail=GONE if reading.missing and grant_set else EXPLANATIONS[state],
         snapshot_digest=None if reading.problem else snapshots.digest_of(reading.snapshot),
         problem=_problem(reading),
-        steps=[_step(reading, index, provider) for index in range(len(reading.steps))],
+        steps=[_step(reading, index, provider, sources) for index in range(len(reading.steps))],
         approval=_approval(approval, grant_set) if approval and grant_set else None,
         diff=diff,
+        warnings=list(_unseen_changes(reading, approval)) if approval and diff else [],
     )
+
+
+def _unseen_changes(reading: Reading, approval: Approval) -> Iterator[str]:
+    for index, name in snapshots.changed_secrets(approval.snapshot, reading.snapshot):
+        yield (
+            f"The {reading.steps[index].data_key(name)} of step {index} is not the one that was "
+            "approved. It is secret, so read it in the script itself before you approve."
+        )
 
 
 def _state(
@@ -159,23 +185,24 @@ def _problem(reading: Reading) -> Problem | None:
     return Problem(failure_code=refusal.code, detail=refusal.detail, path=path or None, line=line)
 
 
-def _step(reading: Reading, index: int, provider: Provider) -> StepView:
+def _step(reading: Reading, index: int, provider: Provider, sources: bool) -> StepView:
     step, taken = reading.steps[index], reading.snapshot[index]
     target = provider.find(step.target)
     return StepView(
-        alias=quoted(step.alias),
+        alias=quoted(step.call.alias),
         action=taken.action,
         capability=taken.capability,
         target=taken.target,
         target_id=taken.identity[0] if taken.identity else None,
         target_title=target.title if target else None,
-        arguments={name: snapshots.shown(step, name) for name in step.fixed},
+        arguments={name: snapshots.shown(step, name, sources=sources) for name in step.fixed},
         templates={
-            name: Template(
-                key=key_of(index, name),
-                source=snapshots.shown(step, name),
+            step.data_key(name): Template(
+                key=key_of(index, step, name),
+                source=snapshots.shown(step, name, sources=sources),
                 secret=name in step.capability.secret_fields,
                 text=step.takes_text(name),
+                takes_empty=name in step.spelling.free_text,
             )
             for name in step.templates
         },

@@ -11,12 +11,14 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent, NodeEvent
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
+from onceward import name_lookalike
 from onceward_plugins.scripts.document import Bare, Document, Ineligible, child, without_codes
 
 MAX_DEPTH = 16
 MAX_VALUES = 4096
 """An alias counts as all that it stands for."""
 
+_ID = re.compile(r"[a-z0-9_]{1,64}")
 _TAG = "tag:yaml.org,2002:"
 _SCALARS = {_TAG + kind for kind in ("bool", "int", "float", "null", "timestamp", "value")}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -31,12 +33,46 @@ def parse(text: str) -> Document:
         # The whole message quotes the line, and the problem alone may quote a word.
         problem = without_codes(re.sub(r" (['\"]).{3,}\1", "", str(error.problem)))
         line = error.problem_mark.line + 1
-        reason = f"This is not one valid YAML document: {problem}.{_invisible(text)}"
-        raise Ineligible("", reason, line) from None
+        reason = f"This is not one valid YAML document: {problem}. {_unseen(text, line)}"
+        raise Ineligible("", reason.strip(), line) from None
     except (YAMLError, AssertionError, ValueError, OverflowError):
         raise Ineligible("", "This is not YAML: it has a stray character or directive.") from None
     walk = _Walk()
-    return Document(root and walk.value(root, "", 1), walk.lines)
+    return Document(root and walk.value(_script_in(root), "", 1), walk.lines, text)
+
+
+def _script_in(root: Node) -> Node:
+    """One that is copied from scripts.yaml sits under its id, and in a package under `script`."""
+    entries = _entries(root)
+    if list(entries) == ["script"] and not _is_script(inner := entries["script"][1]):
+        entries = _entries(inner)
+    scripts = [(key, node) for key, node in entries.values() if _is_script(node)]
+    if _is_script(root) or not scripts:
+        return root
+    if len(entries) == 1:
+        return scripts[0][1]
+    name = scripts[0][0].value
+    reason = "A file is one script, and this has more. Save each in a file of its own"
+    if _ID.fullmatch(name):
+        reason += f", or approve Home Assistant's own by its entity id, such as script.{name}"
+    surplus = next(key for key, _ in entries.values() if key is not scripts[0][0])
+    raise Ineligible(
+        surplus.value if _ID.fullmatch(surplus.value) else "",
+        f"{reason}.",
+        surplus.start_mark.line + 1,
+    )
+
+
+def _entries(node: Node) -> dict[str, tuple[Node, Node]]:
+    """Each key and value of a mapping. It is empty if a key is wrong, which the walk reports."""
+    pairs = node.value if node.tag == _TAG + "map" and isinstance(node, MappingNode) else []
+    entries = {key.value: (key, item) for key, item in pairs if isinstance(key.value, str)}
+    return entries if len(entries) == len(pairs) else {}
+
+
+def _is_script(node: Node) -> bool:
+    keys = [key.value for key, _ in node.value] if isinstance(node, MappingNode) else []
+    return any(key in keys for key in ("sequence", "use_blueprint", "<<"))
 
 
 def _reader() -> YAML:
@@ -62,13 +98,13 @@ def _check_limits(depth: int, values: int) -> None:
         raise Ineligible("", f"The YAML has over {MAX_VALUES:,} keys and values, aliases included.")
 
 
-def _invisible(text: str) -> str:
-    """The likely cause of a syntax error that nobody can see."""
+def _unseen(text: str, line: int) -> str:
+    """The likely cause of a syntax error that nobody can see. It may be on an earlier line."""
     found = re.search(r"[\t\xa0]", text)
     if found is None:
-        return ""
+        return name_lookalike(text, line)
     line = text.count("\n", 0, found.start()) + 1
-    return f" Line {line} has a tab or a no-break space. Use plain spaces."
+    return f"Line {line} has a tab or a no-break space. Use plain spaces."
 
 
 class _Walk:
