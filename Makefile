@@ -9,7 +9,7 @@ SLOWEST := benchmarks faults
 # Tests start hundreds of processes, and without bytecode each compiles all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint lab interop release installs versions image faults fuzz bench
+.PHONY: demo test lint lab interop release installs versions image app app-image faults fuzz bench
 
 demo: .venv/runnable
 	$(BIN)/onceward demo --once
@@ -62,6 +62,12 @@ installs versions: .venv/installed
 
 image:
 	tests/release/image.sh
+
+app:
+	deploy/app/write.sh dist/app
+
+app-image: lab
+	tests/release/app_image.sh
 
 # BENCH takes rows and options, such as BENCH='paths --rounds 9'.
 bench: lab

@@ -64,7 +64,8 @@ async def everything(folder):
             path.chmod(0o600)
         async with serving_config(config, home) as site:
             running = {part.name for part in site.host.health().parts}
-            assert running >= {
+            # The app has no route, and would make every link lead to Home Assistant's machine.
+            assert running | {"app"} >= {
                 point.name
                 for point in entry_points(group="onceward")
                 if point.module.startswith("onceward_plugins.")

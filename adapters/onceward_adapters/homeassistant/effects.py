@@ -23,6 +23,7 @@ _CUT = Outcome.unknown("The connection was lost before Home Assistant answered."
 _ACCEPTED = Outcome.accepted("Home Assistant accepted the call.")
 
 _REFUSED_STATUSES = (403, 404, 405, 413, 415, 429)
+_PROXY_FAILURES = (502, 504)
 _REFUSED_CODES = ("not_found", "unknown_command", "id_reuse")
 # A driver's error may quote a code, also in hex, where the pipeline would not recognise it.
 _NUMBERS = re.compile(r"\b(0x)?(?=[a-f]*\d)[0-9a-f]{4,}\b", re.IGNORECASE)
@@ -91,6 +92,10 @@ def _judge_reply(reply: Reply, target: Target, operation: Operation) -> Outcome:
         return Outcome.unknown("The answer was 200, but not in Home Assistant's form.")
     if reply.status == 401:
         return _refused(target, _UNAUTHORIZED)
+    if reply.status in _PROXY_FAILURES:
+        return Outcome.unknown(
+            f"A proxy answered {reply.status}, before or after it passed the call on."
+        )
     try:
         message = msgspec.json.decode(reply.body, type=wire.Error).message
     except (ValueError, RecursionError):

@@ -22,6 +22,7 @@ from onceward import (
 from onceward_adapters.homeassistant import boundary, diagnosis, discovery_prefix
 from onceward_adapters.homeassistant.actions import STANDARD_ACTIONS
 from onceward_adapters.homeassistant.asking import admin_required, disconnected
+from onceward_adapters.homeassistant.installation import Installation
 from onceward_adapters.homeassistant.matter_locks import MatterLocks
 from onceward_adapters.homeassistant.mirror import Mirror
 from onceward_adapters.homeassistant.readers import Readers
@@ -57,6 +58,7 @@ class HomeAssistant(Adapter[HomeAssistantSettings]):
         self._applied = settings
         self._redial = Redial(host)
         Readers(host, self._mirror, self._live_session)
+        Installation(host, self._live_session)
         self._locks = [kind(host.name, self._mirror, self._live_session) for kind in _LOCK_KINDS]
         for kind in self._locks:
             host.contribute(kind)

@@ -6,6 +6,10 @@ import click
 
 from onceward.cli.options import config_option, data_folder, file_argument, print_table
 
+_accept_clock = click.option(
+    "--accept-clock", is_flag=True, help="The clock is right, and the backup's was ahead."
+)
+
 
 @click.command()
 @config_option
@@ -32,9 +36,7 @@ def backup(config: Path, file: Path, whole: bool) -> None:
 @click.command()
 @config_option
 @file_argument
-@click.option(
-    "--accept-clock", is_flag=True, help="The clock is right, and the backup's was ahead."
-)
+@_accept_clock
 def restore(config: Path, file: Path, accept_clock: bool) -> None:
     """Replace the data folder with a backup, while the gateway is stopped.
 
@@ -60,6 +62,30 @@ def restore(config: Path, file: Path, accept_clock: bool) -> None:
         "credentials are suspended until you run `onceward confirm`."
     )
     click.echo("\n".join(notes))
+
+
+@click.command()
+@config_option
+@click.option(
+    "--data-from",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="First replace the data folder with this backup.",
+)
+@_accept_clock
+def suspend(config: Path, data_from: Path | None, accept_clock: bool) -> None:
+    """Treat a stopped gateway as restored, after a snapshot or a copy has put its files back."""
+    from onceward.clock import system_time_ms
+    from onceward.offline.restore import restore, suspend_in_place
+
+    folder, now_ms = data_folder(config), system_time_ms()
+    if data_from:
+        restore(data_from, folder, now_ms, accept_clock=accept_clock, cause="whole folder")
+    else:
+        suspend_in_place(folder, now_ms, accept_clock=accept_clock)
+    click.echo(
+        "The gateway counts as restored. Every grant, pass, approval and credential is suspended\n"
+        "until you confirm the restore, in the console or with `onceward confirm`."
+    )
 
 
 @click.command()
@@ -115,4 +141,4 @@ def accept(config: Path) -> None:
     click.echo(f"The clock is accepted. The gateway's time went back {back_s:,} s.")
 
 
-COMMANDS = (backup, restore, confirm, clock)
+COMMANDS = (backup, restore, suspend, confirm, clock)

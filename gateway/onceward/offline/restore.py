@@ -36,14 +36,23 @@ from onceward.store.transaction import Transaction
 _DATA_DIR = re.compile(r"""(?m)^(\ufeff)?[ \t]*["']?data_dir["']?[ \t]*=[^\r\n]*""")
 
 
-def restore(path: Path, folder: Path, now_ms: int, *, accept_clock: bool = False) -> Path | None:
+def restore(
+    path: Path, folder: Path, now_ms: int, *, accept_clock: bool = False, cause: Cause = "backup"
+) -> Path | None:
     """Replace a data folder's contents with a backup's. The configuration is left alone.
 
     Returns the folder that now holds what was replaced, if there was anything.
     """
     with data.locked(folder), _unpacked(path, folder) as staged:
-        _suspend(staged, "backup", now_ms, accept_clock, read_mark(folder).commits)
+        _suspend(staged, cause, now_ms, accept_clock, read_mark(folder).commits)
         return _swap(staged, folder, now_ms)
+
+
+def suspend_in_place(folder: Path, now_ms: int, *, accept_clock: bool = False) -> None:
+    """Suspend a data folder that something else has put back, along with its configuration."""
+    data.require_used(folder)
+    with data.locked(folder):
+        _suspend(folder, "whole folder", now_ms, accept_clock, read_mark(folder).commits)
 
 
 def restore_whole(

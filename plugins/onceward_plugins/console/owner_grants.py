@@ -210,7 +210,8 @@ def check_grantable(host: Host, capability_id: str) -> None:
 
 def token_holders(host: Host) -> set[str]:
     """The callers that have a credential."""
-    issued = host.need(Web).credentials.all()
+    web = host.need(Web)
+    issued = (*web.credentials.all(), *web.visitors())
     return {"api:admin", *(each.caller for each in issued if each.revoked_at_ms is None)}
 
 

@@ -6,12 +6,13 @@ It reads the settings and the certificate, and never uses the network.
 from collections.abc import Iterator
 
 from onceward import Finding, certificate_findings
+from onceward_plugins.http.mounts import Portal
 from onceward_plugins.http.settings import HttpSettings, address, is_loopback
 
 _SHORT_TOKEN = 20
 
 
-def findings(settings: HttpSettings) -> Iterator[Finding]:
+def findings(settings: HttpSettings, portals: list[Portal]) -> Iterator[Finding]:
     """Warn of a short admin token, an expiring certificate, and secrets sent unencrypted."""
     if len(settings.admin_token_file.text) < _SHORT_TOKEN:
         yield Finding(
@@ -26,7 +27,8 @@ def findings(settings: HttpSettings) -> Iterator[Finding]:
     for key, secrets in (("listen", "Tokens"), ("guest_listen", "Guests' links")):
         if (written := getattr(settings, key)) is None:
             continue
-        if protected or is_loopback(address(key, written)[0]):
+        is_closed = any(each.is_closed(guest=key != "listen") for each in portals)
+        if protected or is_closed or is_loopback(address(key, written)[0]):
             yield Finding("ok", "http", f"Set to listen on {written}.")
         else:
             yield Finding(

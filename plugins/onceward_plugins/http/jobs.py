@@ -13,6 +13,7 @@ from onceward_plugins.http.calls import Call
 from onceward_plugins.http.consents import with_way_to_wait
 from onceward_plugins.http.credentials import ADMIN, CALLER, Credentials
 from onceward_plugins.http.errors import HttpError
+from onceward_plugins.http.mounts import Portal
 from onceward_plugins.http.typed_values import read_value
 
 JobId = Annotated[str, Meta(pattern=r"\A[!-~]+\Z", min_length=1, max_length=200)]
@@ -105,7 +106,8 @@ class JobRoutes:
     async def _obstacles(self, who: str, capability: str, target: str, probe: bool) -> list[str]:
         if who == ADMIN.caller or who.partition(":")[0] not in self.sources:
             return []
-        held = [each for each in self._credentials.all() if each.caller == who]
+        visitors = (each for portal in self._host.contributions(Portal) for each in portal.people())
+        held = [each for each in (*self._credentials.all(), *visitors) if each.caller == who]
         live = [each for each in held if each.revoked_at_ms is None]
         if not live:
             return [f"The credential of {who} is revoked." if held else f"{who} has no credential."]

@@ -44,6 +44,14 @@ class Portal(ABC):
         """How other devices reach the main or the guests' listener, if the portal knows."""
         return None
 
+    def is_closed(self, *, guest: bool) -> bool:
+        """Whether the portal keeps the home network away from that listener."""
+        return False
+
+    def people(self) -> list[Credential]:
+        """Those who have come in before, whom the console then offers as callers."""
+        return []
+
 
 @dataclass(frozen=True)
 class Mount:

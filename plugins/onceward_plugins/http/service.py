@@ -17,7 +17,7 @@ from onceward_plugins.http.access import Access
 from onceward_plugins.http.application import SIGN_IN, Application
 from onceward_plugins.http.calls import Call
 from onceward_plugins.http.consents import ConsentRoutes
-from onceward_plugins.http.credentials import ROLES, Credentials, Role
+from onceward_plugins.http.credentials import ROLES, Credential, Credentials, Role
 from onceward_plugins.http.errors import HttpError, failure
 from onceward_plugins.http.findings import findings
 from onceward_plugins.http.floods import FloodReport
@@ -162,6 +162,10 @@ class Web(Service[HttpSettings]):
         )
         return await self._jobs.send(job)
 
+    def visitors(self) -> list[Credential]:
+        """Those who have signed in through a portal, and so need no token."""
+        return [each for portal in self._access.portals() for each in portal.people()]
+
     @property
     def public_url(self) -> str | None:
         """The address at which the owner has published the gateway, if any."""
@@ -227,7 +231,7 @@ class Web(Service[HttpSettings]):
     async def findings(self, *, probe: bool) -> Iterable[Finding]:
         """How the gateway is exposed, and whether a listener was flooded lately."""
         floods = (finding for each in self._floods.values() for finding in each.findings())
-        return [*findings(self.settings), *floods]
+        return [*findings(self.settings, self._access.portals()), *floods]
 
     def gauges(self) -> dict[str, float]:
         """Each listener's connections: those open, and those dropped since the start."""

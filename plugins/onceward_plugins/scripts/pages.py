@@ -88,7 +88,7 @@ class Pages:
         script = await self._library.show(name, call.role in ADMINS)
         known = {
             each.caller: each.note
-            for each in self._web.credentials.all()
+            for each in (*self._web.credentials.all(), *self._web.visitors())
             if each.revoked_at_ms is None and each.role != "viewer"
         }
         approved = script.approval.callers if script.approval else ()

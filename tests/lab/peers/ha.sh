@@ -16,7 +16,7 @@ start_peer() {
   # An http: block in YAML is only a five-minute trial, so the bind address goes in storage.
   cat >"$RUN/config/.storage/http" <<J
 {"version": 3, "minor_version": 2, "key": "http", "data": {"pending": null, "yaml_migration_done": true,
- "stable": {"server_host": ["127.0.0.1"], "server_port": 8123, "cors_allowed_origins": [],
+ "stable": {"server_host": ["${HA_HOST:-127.0.0.1}"], "server_port": 8123, "cors_allowed_origins": [],
   "ip_ban_enabled": true, "login_attempts_threshold": ${BAN_AFTER:--1}, "ssl_profile": "intermediate_v6",
   "ssl_peer_certificate_remote": false, "use_x_frame_options": true,
   "created_at": "2026-01-01T00:00:00+00:00", "error": null, "error_message": null}}}

@@ -1,0 +1,78 @@
+"""The app's `gateway.toml`: written at the first start, and brought up to date at each.
+
+Only the keys that the Supervisor decides are touched. The rest of the file is the owner's.
+"""
+
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+
+from onceward import edit_config
+from onceward_plugins.app.settings import CONSOLE_PORT, GUEST_PORT
+from onceward_plugins.app.supervisor import Broker, Options, Supervisor
+
+DATA_DIR = "gateway"
+
+_HOME = "home"
+_FIRST = """\
+# Onceward's console edits this file, and so may you. Restart the app afterwards.
+# At each start the app sets data_dir, time_zone, [plugins.app], and the addresses and logins
+# in [adapters.home], [adapters.broker] and [plugins.http]. It keeps all else.
+"""
+
+
+def configure(
+    config: Path, data: Path, supervisor: Supervisor, ingress: str, options: Options
+) -> None:
+    """Point the file at this start's Supervisor, token, ports, broker and time zone."""
+    # Apart from the configuration's folder, which file editors and shares can open.
+    kept = data / "secrets"
+    kept.mkdir(exist_ok=True)
+    admin_token = kept / "admin.token"
+    if not (admin_token.exists() and admin_token.stat().st_size):
+        _save(admin_token, secrets.token_urlsafe(32))
+    ports = supervisor.ports()
+    tables: dict[str, dict[str, Any]] = {
+        "": {"data_dir": str(data / DATA_DIR), "time_zone": os.environ.get("TZ") or "UTC"},
+        f"adapters.{_HOME}": {
+            "type": "homeassistant",
+            "url": f"{supervisor.url}/core",
+            "token_file": _save(kept / "supervisor.token", supervisor.token),
+            # Over REST the proxy answers 502 whether or not it passed a call on, and with an
+            # older Home Assistant it sends a call again after a 401.
+            "transport": "websocket",
+        },
+        "plugins.http": {
+            "listen": f"0.0.0.0:{CONSOLE_PORT}",
+            "guest_listen": f"0.0.0.0:{GUEST_PORT}",
+            "admin_token_file": str(admin_token),
+            "trusted_proxies": list(options.trusted_proxies) or None,
+        },
+        "plugins.app": {
+            "adapter": _HOME,
+            "ingress_address": ingress,
+            "console_port": ports.get(f"{CONSOLE_PORT}/tcp"),
+            "guest_port": ports.get(f"{GUEST_PORT}/tcp"),
+        },
+    }
+    # A broker that is away keeps its table, which may hold the owner's devices.
+    if broker := supervisor.broker():
+        tables["adapters.broker"] = _broker_table(broker, kept / "broker.password")
+    if not config.exists():
+        config.write_text(_FIRST)
+    edit_config(config, tables)
+
+
+def _broker_table(broker: Broker, password_file: Path) -> dict[str, Any]:
+    return {
+        "type": "mqtt",
+        "url": f"{'mqtts' if broker.ssl else 'mqtt'}://{broker.host}:{broker.port}",
+        "username": broker.username or None,
+        "password_file": _save(password_file, broker.password) if broker.password else None,
+    }
+
+
+def _save(path: Path, secret: str) -> str:
+    path.write_text(secret + "\n")
+    return str(path)
