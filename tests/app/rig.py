@@ -1,6 +1,7 @@
 """An app as the Supervisor keeps it: started, backed up and restored as its own files say.
 
 It runs as a process of the lab, with folders in place of the container's /data and /config.
+With APP_CONTAINER set, as by `make app-image`, it runs in that container instead.
 """
 
 import json
@@ -66,10 +67,9 @@ class App:
         self.supervisor["token"] = token
         self.tell_supervisor()
         (self.root / "data/options.json").write_text(json.dumps(MANIFEST["options"]))
-        line = (FILES / "start").read_text().replace("\\\n", "").partition("\nexec ")[2]
         env = os.environ | {"SUPERVISOR_TOKEN": token, "TZ": zone}
         with (self.folder / "app.log").open("a") as log:
-            self._process = subprocess.Popen(self._inside(line), env=env, stdout=log, stderr=log)
+            self._process = subprocess.Popen(self._inside("start"), env=env, stdout=log, stderr=log)
         wait_until(lambda: self._process.poll() is not None or self.watchdog_is_content(), 60)
         assert self._process.poll() is None, self.log
 
@@ -114,6 +114,12 @@ class App:
         self.start()
 
     def _inside(self, line):
+        if container := os.environ.get("APP_CONTAINER"):
+            flags = [f"--volume={self.root / name}:/{name}" for name in ("data", "config")]
+            flags += [f"--add-host=supervisor:{SUPERVISOR}", "--env=SUPERVISOR_TOKEN", "--env=TZ"]
+            return [*os.environ["BUILDAH"].split(), "run", *flags, container, *shlex.split(line)]
+        if line == "start":
+            line = (FILES / line).read_text().replace("\\\n", "").partition("\nexec ")[2]
         line = re.sub(r" (/data|/config)", rf" {self.root}\1", line.removeprefix("unprivileged "))
         program, *rest = shlex.split(line.replace("http://supervisor", f"http://{SUPERVISOR}"))
         return [shutil.which(program, path=f"{Path(sys.executable).parent}:{os.defpath}"), *rest]

@@ -5,7 +5,6 @@ on the way out. A prefix is only ever letters, digits and `/._~-`, so it is safe
 """
 
 import re
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from starlette.requests import Request
@@ -23,22 +22,22 @@ _BEFORE_ROOT = re.compile(r"""^["']?(?=/(?![/\\]))""")
 _BEFORE_STATIC = re.compile(rb"""["'`(](?=/static/)""")
 
 
-class Portal(ABC):
+class Portal:
     """Another site that shows the console in a frame of its own origin, and signs its people in.
 
     Offer one with `host.contribute`. A request through it needs no token, and none counts.
     """
 
-    @abstractmethod
     def prefix(self, request: Request, peer: str) -> str | None:
         """The request's prefix if this portal sent it, or else None.
 
         `peer` is the address at the other end of the socket, which no header can change.
         """
+        raise NotImplementedError
 
-    @abstractmethod
     async def identify(self, request: Request) -> Credential:
         """Who sent a request of this portal, with their name as its note; or raise `HttpError`."""
+        raise NotImplementedError
 
     def address(self, *, guest: bool) -> str | None:
         """How other devices reach the main or the guests' listener, if the portal knows."""

@@ -1,0 +1,7 @@
+#!/bin/bash
+# Build the Home Assistant app's image from its own folder, and run the app's suite against it.
+source "$(dirname "$(readlink -f "$0")")/buildah.sh"
+deploy/app/write.sh "$work/app"
+APP_CONTAINER=$(container_of "$work/app/onceward")
+export APP_CONTAINER
+tests/lab/run.sh app "$@"
