@@ -59,8 +59,14 @@ def test_a_command_refuses_a_long_key(tmp_path):
         ('b\xa0= "x"\n', "a no-break space"),
         ('b = "x"\u202f\r\n', "a no-break space"),
         ('\u200bb = "x"\n', "an invisible character"),
+        ("```toml\n", "a Markdown fence"),
     ],
 )
 def test_a_character_that_only_looks_right_is_named_with_its_line(line, cause):
     with pytest.raises(ValueError, match=f"Line 2 has {cause}"):
         parse_toml('a = "\u201cfine\xa0here\u201d"\n' + line)
+
+
+def test_old_mac_line_endings_are_named():
+    with pytest.raises(ValueError, match="carriage return alone"):
+        parse_toml("a = 1\rb = 2\r")

@@ -138,6 +138,13 @@ async def test_only_a_secret_that_has_changed_is_warned_of(owner):
     assert warning.startswith("The payload of step 2 is not the one that was approved.")
 
 
+async def test_an_accent_that_only_looks_the_same_is_warned_of_and_sent_as_written(owner, home):
+    (warning,) = (await owner.approve(sequence(publish("x", "ku\u0308che"))))["warnings"]
+    assert warning.startswith("The topic of step 0 has an accent stored apart")
+    await owner.run()
+    assert home.calls[0].data["topic"] == "ku\u0308che"
+
+
 async def test_a_disabled_step_is_left_out_and_enabling_it_pauses(owner, home):
     await owner.approve(sequence(LAMP, PLUG[:-1] + ", enabled: false}"))
     assert await owner.result() == ACCEPTED

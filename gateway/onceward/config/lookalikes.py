@@ -1,4 +1,4 @@
-"""Names the characters that a word processor or a web page puts in place of plain ones.
+"""Names what comes along when text is pasted from a word processor, a web page or a chat.
 
 Nothing else of the line is repeated, since it may hold a secret.
 """
@@ -9,6 +9,7 @@ _ADVICE = {
     r"[\u2018-\u201f\xab\xbb]": "a curly quote. Use straight quotes",
     r"[\xa0\u2007\u202f]": "a no-break space. Use plain spaces",
     r"[\u2000-\u200b\u2060\u3000\ufeff]": "an invisible character. Type the line again",
+    r"^\s*```": "a Markdown fence. Remove it, and the one at the end",
 }
 
 

@@ -45,6 +45,8 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 
 def _advice(text: str, error: ValueError) -> str:
+    if re.search(r"\r(?!\n)", text):
+        return "A line ends in a carriage return alone. Save the file with LF or CRLF line endings"
     at = re.search(r"\(at line (\d+)", str(error))
     named = name_lookalike(text, int(at[1]) if at else text.count("\n") + 1)
     return named.rstrip(".") or "Text and times go in straight double quotes, and paths use /"

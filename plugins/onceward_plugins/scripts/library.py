@@ -133,7 +133,7 @@ class Library:
         for who in script.approval.callers:
             found += await self._host.obstacles(who, RUN, target)
         detail = views.OBSTRUCTED if found and script.state == "approved" else script.detail
-        return replace(script, detail=detail, warnings=list(dict.fromkeys(found)))
+        return replace(script, detail=detail, warnings=[*dict.fromkeys(found), *script.warnings])
 
     def _check_fit(self, step: ScriptStep, lists: Lists) -> None:
         targets = reading.reached(self.provider, step)

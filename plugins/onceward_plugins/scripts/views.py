@@ -3,6 +3,7 @@
 Nothing here holds a secret, or a digest of one alone.
 """
 
+import unicodedata
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -147,8 +148,21 @@ def view(
         steps=[_step(reading, index, provider, sources) for index in range(len(reading.steps))],
         approval=_approval(approval, grant_set) if approval and grant_set else None,
         diff=diff,
-        warnings=list(_unseen_changes(reading, approval)) if approval and diff else [],
+        warnings=[
+            *(_unseen_changes(reading, approval) if approval and diff else ()),
+            *_unseen_accents(reading),
+        ],
     )
+
+
+def _unseen_accents(reading: Reading) -> Iterator[str]:
+    for index, step in enumerate(reading.steps):
+        for name, value in step.fixed.items():
+            if isinstance(value, str) and not unicodedata.is_normalized("NFC", value):
+                yield (
+                    f"The {step.data_key(name)} of step {index} has an accent stored apart from "
+                    "its letter. It is sent so, and may not match the same word as typed."
+                )
 
 
 def _unseen_changes(reading: Reading, approval: Approval) -> Iterator[str]:
