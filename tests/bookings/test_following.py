@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from onceward import ConfigError, open_gateway
+from onceward import ConfigError, Finding, Refusal, open_gateway
+from onceward_plugins.passes import GuestPasses, PassTerms
 from tests.bookings.feeds import CLOSED, airbnb, event, feed
 from tests.bookings.site import SECRET, reply
 from tests.passes.household import LAMP
@@ -38,6 +39,34 @@ async def test_a_stay_keeps_its_link_and_code_as_its_id_and_dates_change(let):
     await let.host.ask("reload", object)
     await until(lambda: let.home.lock.codes.get(8) == first[0])
     await let.told("was shown")
+
+
+async def test_a_feed_is_polled_with_nothing_done_by_the_owner(stopped):
+    let = stopped
+    let.follow(poll_s=1)
+    async with let.running():
+        await until(lambda: let.feed.requests)
+        let.feed.answer = feed(booked(let, "a", 2, 4))
+        assert await until(let.windows) == [window(let, 2, 4)]
+        await let.told("A pass was issued to Guest of")
+
+
+async def test_a_pass_whose_stay_cannot_be_noted_is_not_made(let):
+    def fail(tx, pass_id):
+        raise Refusal("INTERRUPTED", "As if the gateway had died here.")
+
+    terms = PassTerms(name="Ana", starts_at_ms=let.ms(2, 0), ends_at_ms=let.ms(3, 0), locks=(LOCK,))
+    (passes,) = let.host.contributions(GuestPasses)
+    with pytest.raises(Refusal, match="died here"):
+        await passes.issue(terms, "bookings:flat", then=fail)
+    assert await let.passes() == []
+
+
+async def test_doctor_reads_each_calendar_itself(let):
+    for answer, level in ((feed(), "ok"), (b"<html>", "error")):
+        let.feed.answer = answer
+        found = await let.host.ask("findings", list[Finding], probe=True)
+        assert [each.level for each in found if each.subject == "Calendar flat"] == [level]
 
 
 async def test_errors_and_empty_answers_end_nothing_and_are_one_steady_finding(stopped, caplog):

@@ -136,7 +136,8 @@ class StayPages:
         lines = self._keeper.calendars()[found.calendar].message.splitlines()
         text = "\n".join(line for line in lines if code or "{code}" not in line)
         message = re.sub(r"\{(\w+)\}", lambda each: fields.get(each[1], each[0]), text)
-        return Page("bookings/message.html", arrival=found, message=message)
+        is_public = bool(self._host.need(Web).public_url)
+        return Page("bookings/message.html", arrival=found, message=message, is_public=is_public)
 
     def _arrivals(self, tx: Transaction) -> list[Arrival]:
         keeper = self._keeper
