@@ -9,7 +9,7 @@ from onceward import ConfigError, Finding, Refusal, open_gateway
 from onceward_plugins.passes import GuestPasses, PassTerms
 from tests.bookings.feeds import CLOSED, airbnb, event, feed
 from tests.bookings.site import SECRET, reply
-from tests.passes.household import LAMP
+from tests.passes.household import LAMP, LOCK
 from tests.support.processes import onceward
 from tests.support.waiting import until
 

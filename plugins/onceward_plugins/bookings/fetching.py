@@ -45,22 +45,27 @@ def checked_address(written: str) -> httpx.URL:
 async def download(address: str, timeout_s: float = TIMEOUT_S) -> bytes:
     """The feed's bytes. Raises `Unreadable`."""
     url = checked_address(address)
-    # Loading the root certificates would hold up the loop.
-    tls = await anyio.to_thread.run_sync(client_tls, None)
     try:
         with anyio.fail_after(timeout_s):
-            async with httpx.AsyncHTTPTransport(verify=tls, trust_env=False) as transport:
-                for _ in range(MAX_REDIRECTS + 1):
+            for _ in range(MAX_REDIRECTS + 1):
+                async with await _transport(url) as transport:
                     response = await transport.handle_async_request(_request(url))
                     if not response.has_redirect_location:
                         return await _body(response)
-                    await response.aclose()
-                    url = _redirected(url, response.headers["location"])
+                url = _redirected(url, response.headers["location"])
     except TimeoutError:
         raise Unreadable(f"Its site did not answer in {timeout_s:g} s.") from None
     except (httpx.HTTPError, OSError, UnicodeError) as error:
         raise Unreadable(_cause(error)) from None
     raise Unreadable(f"Its site redirected more than {MAX_REDIRECTS} times.")
+
+
+async def _transport(url: httpx.URL) -> httpx.AsyncHTTPTransport:
+    # Loading the root certificates would hold up the loop, and plain http needs none.
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if url.scheme == "https":
+        tls = await anyio.to_thread.run_sync(client_tls, None)
+    return httpx.AsyncHTTPTransport(verify=tls, trust_env=False)
 
 
 def _request(url: httpx.URL) -> httpx.Request:

@@ -1,5 +1,6 @@
 """Reads a calendar from where its settings say: an address, or a Home Assistant entity."""
 
+import re
 from datetime import date, datetime
 from hashlib import sha256
 
@@ -19,6 +20,9 @@ from onceward_plugins.bookings.events import (
 from onceward_plugins.bookings.fetching import download
 from onceward_plugins.bookings.parsing import parse
 from onceward_plugins.bookings.settings import Calendar
+
+# Some sites stamp each event with the time of the download.
+_STAMP = re.compile(rb"\nDTSTAMP:[0-9TZ]+")
 
 
 class _HomeEvent(Struct, frozen=True):
@@ -47,7 +51,7 @@ class Source:
         if calendar.url_file is None:
             return await self._from_home(calendar.entity or "", today)
         body = await download(calendar.url_file.text)
-        key = sha256(body).digest(), today
+        key = sha256(_STAMP.sub(b"", body)).digest(), today
         if self._last is None or self._last[0] != key:
             self._last = key, await parse(body, today)
         return self._last[1]
