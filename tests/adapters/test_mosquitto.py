@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from onceward_adapters.mqtt import BrokerSettings, connect, probe
+from onceward_adapters.mqtt import BrokerSettings, NotSent, connect, probe
 from onceward_adapters.mqtt.plugin import MAX_DEVICES
 from onceward_conformance.kit.proxy import Proxy
 from tests.adapters.rig import ACCEPTED, ending, gateway, grant
@@ -115,3 +115,37 @@ async def test_the_most_devices_allowed_are_all_heard_at_start_up(tmp_path):
         text = f'[adapters.plugs]\ntype = "mqtt"\nurl = "{broker.url}"\n{devices}'
         async with gateway(tmp_path, text, "plugs") as rig:
             await until(lambda: all(rig.seen(f"plugs/{name}").state == "on" for name in names))
+
+
+@pytest.mark.parametrize(
+    ("limit", "payload", "retain", "cause"),
+    [
+        ("max_qos 0", b"", False, "only QoS 0"),
+        ("retain_available false", b"", True, "no retained"),
+        ("max_packet_size 200", bytes(192), False, "at most 200 bytes"),
+    ],
+)
+async def test_what_the_broker_would_hang_up_on_is_not_sent(
+    tmp_path, limit, payload, retain, cause
+):
+    with Mosquitto(tmp_path / "broker", extra=limit) as broker:
+        async with connect(BrokerSettings(url=broker.url), version="5") as link:
+            with pytest.raises(NotSent, match=cause):
+                await link.publish("t", payload, retain=retain)
+            await link.subscribe("still/connected")
+            if payload:
+                await link.publish("t", payload[1:])
+
+
+async def test_a_broker_that_takes_only_qos_0_gets_no_job_and_is_diagnosed(tmp_path):
+    with Mosquitto(tmp_path / "broker", extra="max_qos 0") as broker:
+        async with gateway(tmp_path, table(broker.url), "plugs") as rig:
+            assert ending(await rig.power("plugs/heater")) == ("edge-rejected", "OPERATION_DENIED")
+            assert any("only QoS 0" in each.detail for each in await rig.host.findings())
+
+
+async def test_no_subscription_request_has_more_than_eight_filters(tmp_path):
+    with Mosquitto(tmp_path / "broker", extra="log_type all") as broker:
+        async with connect(BrokerSettings(url=broker.url)) as link:
+            await link.subscribe(*(f"t/{number}" for number in range(17)))
+    assert (tmp_path / "broker/mosquitto.log").read_text().count("Received SUBSCRIBE") == 3

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from onceward import ConfigError
 from onceward_adapters.mqtt import BrokerSettings, Message, connect
-from onceward_adapters.mqtt.devices import Signal
+from onceward_adapters.mqtt.device_states import DeviceStates
+from onceward_adapters.mqtt.devices import DeviceSettings, Signal
 from onceward_conformance import Broker
 from onceward_conformance.kit.proxy import Proxy
 from tests.adapters.rig import ACCEPTED, ending, gateway, grant, write
@@ -212,3 +213,95 @@ def test_any_payload_reads_as_yes_no_or_unknown(payload, field):
 
 def test_a_deeply_nested_payload_reads_as_unknown():
     assert Signal("a", "ON", "OFF", "state").read(b'{"state":' + b"[" * 500_000) is None
+
+
+@pytest.mark.parametrize(
+    ("channel", "topic", "payload"),
+    [
+        ("", "stat/heater/RESULT", b'{"POWER":"ON","Dimmer":35}'),
+        ("", "stat/heater/DIMMER", b'{"POWER":"ON","Dimmer":35}'),
+        ("", "stat/heater/POWER", b'{"POWER":"ON"}'),
+        ("", "stat/heater/POWER1", b"ON"),
+        ("", "stat/heater/STATUS11", b'{"StatusSTS":{"Uptime":"0T01:00:00","POWER":"ON"}}'),
+        ("", "tele/heater/STATE", b'{"POWER1":"ON","POWER2":"OFF"}'),
+        ("channel = 1", "stat/heater/POWER", b"ON"),
+        ("channel = 2", "stat/heater/RESULT", b'{"POWER2":"ON"}'),
+    ],
+)
+async def test_each_way_in_which_tasmota_reports_power_is_heard(tmp_path, channel, topic, payload):
+    async with plugged(tmp_path, f"{PRESETS[0][0]}\n{channel}", [PRESETS[0][2][:2]]) as (rig, link):
+        await link.publish(topic, payload)
+        await rig.shows(HEATER, "on")
+
+
+def test_what_tasmota_says_of_another_relay_is_not_this_ones_state():
+    states = DeviceStates({"heater": DeviceSettings(preset="tasmota", topic="t").wiring()})
+    for topic, payload in (
+        ("stat/t/POWER", b"OFF"),
+        ("stat/t/POWER2", b"ON"),
+        ("stat/t/RESULT", b'{"POWER2":"ON"}'),
+        ("stat/t/RESULT", b'["ON"]'),
+    ):
+        assert list(states.hear(Message(topic, payload, retained=False))) == ["heater"]
+    assert states.observation("heater", 0).state == "off"
+
+
+ZIGBEE = 'preset = "zigbee2mqtt"\ntopic = "wall"\n'
+BRIDGE = ("zigbee2mqtt/bridge/state", b"online")
+
+
+async def about_the_heater(rig):
+    return " ".join(each.detail for each in await rig.host.findings() if each.subject == HEATER)
+
+
+@pytest.mark.parametrize(
+    ("channel", "field"),
+    [('"left"', "state_left"), ('"state_top"', "state_top"), ('"1"', "state_1"), ("1", "state_l1")],
+)
+async def test_a_zigbee_channel_may_have_a_name(tmp_path, channel, field):
+    async with plugged(tmp_path, f"{ZIGBEE}channel = {channel}", [BRIDGE]) as (rig, link):
+        await link.subscribe("zigbee2mqtt/wall/set")
+        await rig.power(HEATER)
+        sent = await next_on(link, "zigbee2mqtt/wall/set")
+        assert sent.payload.decode() == f'{{"{field}":"ON"}}'
+        await link.publish("zigbee2mqtt/wall", sent.payload)
+        await rig.shows(HEATER, "on")
+        assert await about_the_heater(rig) == ""
+
+
+async def test_a_channel_that_the_device_does_not_report_is_diagnosed(tmp_path):
+    async with plugged(tmp_path, f"{ZIGBEE}channel = 1", [BRIDGE]) as (rig, link):
+        await link.publish("zigbee2mqtt/wall", b'{"state_left":"ON","state_right":"OFF"}')
+        assert "state_left, state_right, but no state_l1" in await until(
+            lambda: about_the_heater(rig)
+        )
+
+
+async def test_a_leftover_offline_is_named_and_yields_to_a_device_that_talks(tmp_path):
+    topic = "zigbee2mqtt/wall/availability"
+    old = [BRIDGE, (topic, b'{"state":"offline"}'), ("zigbee2mqtt/wall", b'{"state":"OFF"}')]
+    async with plugged(tmp_path, ZIGBEE, old) as (rig, link):
+        assert topic in await until(lambda: about_the_heater(rig))
+        assert f"{topic} says 'offline', in a retained" in (await rig.power(HEATER)).detail
+        await link.publish("zigbee2mqtt/wall", b'{"state":"ON"}')
+        await rig.shows(HEATER, "on")
+        assert ending(await rig.power(HEATER)) == ACCEPTED
+
+
+def test_an_offline_that_was_heard_live_outlasts_a_repeat_of_the_cached_state():
+    states = DeviceStates({"wall": DeviceSettings(preset="zigbee2mqtt", topic="wall").wiring()})
+    cached = ("zigbee2mqtt/wall", b'{"state":"ON"}')
+    for said in (BRIDGE, ("zigbee2mqtt/wall/availability", b"offline"), cached):
+        list(states.hear(Message(*said, retained=False)))
+    assert not states.observation("wall", 0).available
+
+
+async def test_a_first_generation_shelly_is_asked_to_announce_itself(tmp_path):
+    own = "shellies/shelly1-B929CC"
+    async with Broker() as broker, connect(BrokerSettings(url=broker.url)) as link:
+        await link.subscribe(f"{own}/command")
+        async with gateway(tmp_path, table(broker.url, PRESETS[4][0]), "plugs") as rig:
+            assert (await next_on(link, f"{own}/command")).payload == b"announce"
+            await link.publish(f"{own}/online", b"true")
+            await until(lambda: rig.seen(HEATER).available)
+            assert ending(await rig.power(HEATER)) == ACCEPTED

@@ -25,6 +25,8 @@ MAX_MESSAGE_BYTES = 1 << 20
 MAX_INBOX_BYTES = 16 << 20
 MAX_INBOX_MESSAGES = 4096
 MAX_UNACKNOWLEDGED = 4096
+MAX_FILTERS = 8
+"""In one SUBSCRIBE. AWS IoT takes no more."""
 
 log = logging.getLogger("onceward")
 
@@ -73,18 +75,21 @@ class Connection:
 
     async def subscribe(self, *topics: str) -> None:
         """Subscribe at QoS 1, and wait for the broker's answer."""
-        if not topics:
-            return
-        self._require_open()
-        with self._until_it_ends():
-            answer = await self._client.subscribe([(topic, 1) for topic in topics])
-        for topic, reason in zip(topics, cast(list[ReasonCode], answer), strict=False):
-            if reason.is_failure:
-                raise Denied(f"The broker denies a subscription to {topic}. Check its ACL.")
+        has_wildcards = getattr(self._client.connack, "WildcardSubscriptionAvailable", True)
+        if not has_wildcards and any("+" in topic or "#" in topic for topic in topics):
+            raise Denied("The broker takes no subscription with a wildcard.")
+        for start in range(0, len(topics), MAX_FILTERS):
+            some = topics[start : start + MAX_FILTERS]
+            self._require_open()
+            with self._until_it_ends():
+                answer = await self._client.subscribe([(topic, 1) for topic in some])
+            for topic, reason in zip(some, cast(list[ReasonCode], answer), strict=False):
+                if reason.is_failure:
+                    raise Denied(f"The broker denies a subscription to {topic}. Check its ACL.")
 
     def send(self, topic: str, payload: bytes) -> None:
         """Send at QoS 1, in order and without waiting. Nobody learns the broker's answer."""
-        with self._place_in_window():
+        with self._place_in_window(topic, payload, False):
             self._client.publish_nowait(topic, payload)
 
     async def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
@@ -92,7 +97,7 @@ class Connection:
         while self._unacknowledged >= self._window and not self._ended:
             self._room.clear()
             await self._room.wait()
-        with self._place_in_window(), self._until_it_ends():
+        with self._place_in_window(topic, payload, retain), self._until_it_ends():
             await self._client.publish(topic, payload, qos=1, retain=retain)
 
     def close(self, why: str = "The connection to the broker was closed.") -> None:
@@ -123,6 +128,20 @@ class Connection:
         allowed = getattr(self._client.connack, "ReceiveMaximum", self._window)
         self._window = min(self._window, allowed)
 
+    def _objection(self, topic: str, payload: bytes, retain: bool) -> str | None:
+        """Why the broker would hang up on this message, by the limits that it stated in MQTT 5."""
+        stated = self._client.connack
+        if not getattr(stated, "MaximumQoS", 1):
+            return "The broker takes only QoS 0, at which it acknowledges nothing."
+        if retain and not getattr(stated, "RetainAvailable", True):
+            return "The broker takes no retained messages."
+        if most := getattr(stated, "MaximumPacketSize", None):
+            # The topic's length, the packet's id and no properties; then its type and its length.
+            rest = len(topic.encode()) + len(payload) + 5
+            if rest + 1 + -(-rest.bit_length() // 7) > most:
+                return f"The broker takes packets of at most {most:,} bytes, topic included."
+        return None
+
     def _require_open(self) -> None:
         if self._ended:
             raise NotSent(str(self._ended))
@@ -142,9 +161,11 @@ class Connection:
             raise type(self._ended)(str(self._ended))
 
     @contextmanager
-    def _place_in_window(self) -> Iterator[None]:
+    def _place_in_window(self, topic: str, payload: bytes, retain: bool) -> Iterator[None]:
         """Count a message until its PUBACK comes, even if its sender has stopped waiting."""
         self._require_open()
+        if why := self._objection(topic, payload, retain):
+            raise NotSent(why)
         if self._unacknowledged >= self._window:
             raise NotSent(f"The broker has yet to acknowledge {self._window:,} messages.")
         self._unacknowledged += 1

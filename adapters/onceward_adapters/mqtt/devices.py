@@ -1,6 +1,6 @@
 """A declared device: its table and its preset become one complete wiring, or an error at load."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -9,6 +9,13 @@ from onceward import Settings
 from onceward_adapters.mqtt import topics
 
 Text = Annotated[str, Meta(min_length=1, max_length=topics.MAX_TOPIC_CHARS)]
+Endpoint = Annotated[
+    str,
+    Meta(
+        pattern=r"\A[A-Za-z0-9_]{1,64}\Z",
+        description='Give a number, or for zigbee2mqtt what follows state_, such as "left".',
+    ),
+]
 Payload = Annotated[str, Meta(max_length=8192)]
 
 
@@ -21,17 +28,31 @@ class Signal(Struct, frozen=True):
     field: str | None = None
     required: bool = True
     """For availability: whether silence means no."""
+    yields: bool = False
+    """For availability: whether a fresh report of state outweighs silence, or a retained no."""
+    inside: str | None = None
+    """If set, only JSON counts, and the field may also be in the object of this name."""
 
     def read(self, payload: bytes) -> bool | None:
         """A JSON field is compared as it is written, so `true` and `1` are words too."""
         try:
             word = payload.decode().strip()
-            if self.field and word.startswith("{"):
-                value = msgspec.json.decode(word).get(self.field)
+            if self.field and (self.inside or word.startswith("{")):
+                members = json_members(payload)
+                inner = members.get(self.inside or "")
+                value = (inner if isinstance(inner, dict) else members).get(self.field)
                 word = value if isinstance(value, str) else msgspec.json.encode(value).decode()
         except (ValueError, RecursionError):
             return None
         return {self.yes.strip(): True, self.no.strip(): False}.get(word)
+
+
+def json_members(payload: bytes) -> dict[str, Any]:
+    """The members of a payload that is a JSON object. Any other has none."""
+    try:
+        return msgspec.json.decode(payload, type=dict[str, Any])
+    except (ValueError, RecursionError):
+        return {}
 
 
 class Wiring(Struct, frozen=True, kw_only=True):
@@ -44,11 +65,14 @@ class Wiring(Struct, frozen=True, kw_only=True):
     availability: tuple[Signal, ...] = ()
     branches: tuple[str, ...] = ()
     """Where else the device takes commands."""
+    greeting: tuple[str, str] | None = None
+    """A topic and payload that make it say that it is there, and switch nothing."""
 
     @property
     def topics(self) -> set[str]:
         """Every exact topic that it uses."""
-        return {self.command_topic, *(each.topic for each in (*self.state, *self.availability))}
+        exact = (each.topic for each in (*self.state, *self.availability) if not each.inside)
+        return {self.command_topic, *exact}
 
 
 class DeviceSettings(Settings, frozen=True, kw_only=True):
@@ -67,7 +91,7 @@ class DeviceSettings(Settings, frozen=True, kw_only=True):
     ) = None
     topic: Text | None = None
     base_topic: Text | None = None
-    channel: Annotated[int, Meta(ge=0, le=99)] | None = None
+    channel: Annotated[int, Meta(ge=0, le=99)] | Endpoint | None = None
     command_topic: Text | None = None
     payload_on: Payload | None = None
     payload_off: Payload | None = None
@@ -87,6 +111,8 @@ class DeviceSettings(Settings, frozen=True, kw_only=True):
             raise ValueError("a preset needs topic: the device's own topic, name or prefix")
         if self.base_topic and self.preset != "zigbee2mqtt":
             raise ValueError("base_topic is only for the preset zigbee2mqtt")
+        if isinstance(self.channel, str) and self.preset != "zigbee2mqtt":
+            raise ValueError("only zigbee2mqtt has named channels. Give a number, without quotes")
         self._check_own_name()
         wiring = self.wiring()
         if not wiring.command_topic:
@@ -138,6 +164,7 @@ class DeviceSettings(Settings, frozen=True, kw_only=True):
             state=state,
             availability=availability,
             branches=(command, *nearby, *preset.branches),
+            greeting=None if self.availability_topic else preset.greeting,
         )
 
 
@@ -155,22 +182,28 @@ _NEEDS = {
 def _tasmota(device: DeviceSettings) -> Wiring:
     if device.channel == 0:
         raise ValueError("Tasmota's channels start at 1, and POWER0 would switch them all")
-    power = f"POWER{device.channel or ''}"
+    power, reports = f"POWER{device.channel or ''}", f"stat/{device.topic}"
+    # The first relay has a number only on a device with several, or under SetOption26.
+    names = dict.fromkeys((power, "POWER", "POWER1") if device.channel in (None, 1) else (power,))
+    state = [Signal(f"{reports}/{name}", "ON", "OFF", name) for name in names]
+    state += [Signal(f"tele/{device.topic}/STATE", "ON", "OFF", name) for name in names]
+    # Any command's answer may carry it: on RESULT or, under SetOption4, on the command's own name.
+    state += [Signal(f"{reports}/+", "ON", "OFF", name, inside="StatusSTS") for name in names]
     return Wiring(
         command_topic=f"cmnd/{device.topic}/{power}",
-        state=(
-            Signal(f"stat/{device.topic}/{power}", "ON", "OFF"),
-            Signal(f"tele/{device.topic}/STATE", "ON", "OFF", power),
-        ),
-        availability=(Signal(f"tele/{device.topic}/LWT", "Online", "Offline"),),
-        branches=("cmnd/tasmotas",),
+        state=tuple(state),
+        availability=(Signal(f"tele/{device.topic}/LWT", "Online", "Offline", yields=True),),
+        branches=("cmnd/tasmotas", reports),
     )
 
 
 def _zigbee2mqtt(device: DeviceSettings) -> Wiring:
     base = device.base_topic or "zigbee2mqtt"
     own = f"{base}/{device.topic}"
-    field = "state" if device.channel is None else f"state_l{device.channel}"
+    field = "state"
+    if device.channel not in (None, field):
+        named = device.channel if isinstance(device.channel, str) else f"l{device.channel}"
+        field += "_" + named.removeprefix("state_")
     return Wiring(
         command_topic=f"{own}/set",
         payload_on=f'{{"{field}":"ON"}}',
@@ -179,7 +212,9 @@ def _zigbee2mqtt(device: DeviceSettings) -> Wiring:
         availability=(
             Signal(f"{base}/bridge/state", "online", "offline", "state"),
             # Zigbee2MQTT publishes this only if its availability feature is on.
-            Signal(f"{own}/availability", "online", "offline", "state", required=False),
+            Signal(
+                f"{own}/availability", "online", "offline", "state", required=False, yields=True
+            ),
         ),
         branches=(own, f"{base}/bridge"),
     )
@@ -192,7 +227,7 @@ def _shelly(device: DeviceSettings) -> Wiring:
         payload_on="on",
         payload_off="off",
         state=(Signal(f"{device.topic}/status/{switch}", "true", "false", "output"),),
-        availability=(Signal(f"{device.topic}/online", "true", "false"),),
+        availability=(Signal(f"{device.topic}/online", "true", "false", yields=True),),
         branches=(f"{device.topic}", "shellies/command"),
     )
 
@@ -205,8 +240,9 @@ def _shelly_gen1(device: DeviceSettings) -> Wiring:
         payload_on="on",
         payload_off="off",
         state=(Signal(relay, "on", "off"),),
-        availability=(Signal(f"{own}/online", "true", "false"),),
+        availability=(Signal(f"{own}/online", "true", "false", yields=True),),
         branches=(own, "shellies/command"),
+        greeting=(f"{own}/command", "announce"),  # By default it does not retain `online`.
     )
 
 

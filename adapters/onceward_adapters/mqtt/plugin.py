@@ -4,6 +4,7 @@ A command is written once, and only the broker can accept it.
 """
 
 from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
 from typing import Annotated, Literal
 
 import anyio
@@ -25,7 +26,7 @@ from onceward import (
 )
 from onceward_adapters.mqtt import diagnosis, topics
 from onceward_adapters.mqtt.connecting import Version, connect
-from onceward_adapters.mqtt.connection import Connection, Message
+from onceward_adapters.mqtt.connection import MAX_FILTERS, Connection, Message
 from onceward_adapters.mqtt.device_states import DeviceStates
 from onceward_adapters.mqtt.devices import DeviceSettings, Payload
 from onceward_adapters.mqtt.errors import BrokerError, Denied, NotSent, PublishDenied
@@ -97,7 +98,10 @@ class MqttAdapter(Adapter[MqttSettings]):
         await self._redial.run(self._stay_connected)
 
     def check(self, target: Target, operation: Operation) -> None:
-        self._publication(target, operation)
+        message = self._publication(target, operation)
+        payload = message.payload.encode()
+        if self._link and (why := self._link._objection(message.topic, payload, message.retain)):
+            raise Refusal("OPERATION_DENIED", why)
 
     async def invoke(self, target: Target, operation: Operation) -> Outcome:
         try:
@@ -129,9 +133,14 @@ class MqttAdapter(Adapter[MqttSettings]):
                 self._version = "5"
             filters = {*states.names_by_topic, *(each[len(_TOPIC_EVENT) :] for each in events)}
             self._unheard = await _subscribe(link, sorted(filters))
+            for topic, payload in {
+                each.greeting for each in self._wirings.values() if each.greeting
+            }:
+                with suppress(NotSent):
+                    link.send(topic, payload.encode())
             # Retained messages follow at once. Without them, a device that is there is refused.
             with anyio.move_on_after(_RETAINED_S):
-                while any(states.silent()):
+                while states.is_awaited():
                     self._receive(await anext(link), states, events)
             self._report(states, self._wirings)
             try:
@@ -143,7 +152,7 @@ class MqttAdapter(Adapter[MqttSettings]):
                 self._link = None
 
     def _receive(self, message: Message, states: DeviceStates, events: list[str]) -> None:
-        names = list(states.hear(message.topic, message.payload))
+        names = list(states.hear(message))
         if self._link:
             self._report(states, names)
         for event in events:
@@ -217,13 +226,27 @@ class MqttAdapter(Adapter[MqttSettings]):
         for topic in self._unheard:
             detail = f"The subscription to {topic!r} is refused, so nothing is heard there."
             yield Finding("warning", subject, detail, "Check its spelling and the broker's ACL.")
-        for name, signal in self._states.silent():
-            detail = f"{signal.topic} has not said {signal.yes!r}, so its jobs are refused."
+        if link._objection("", b"", False):
+            detail = "The broker takes only QoS 0, so every job is refused."
+            yield Finding("error", subject, detail, "Let it take QoS 1: in Mosquitto, max_qos.")
+        for name in self._wirings:
+            yield from self._device_findings(name)
+
+    def _device_findings(self, name: str) -> Iterator[Finding]:
+        subject = f"{self.host.name}/{name}"
+        if absence := self._states.absence(name):
             advice = "Check that the device is on, and its topic and the broker's ACL."
-            yield Finding("warning", f"{subject}/{name}", detail, advice)
+            if "retained" in absence:
+                advice += " If it is left over, publish an empty retained message there."
+            yield Finding("warning", subject, f"{absence}, so its jobs are refused.", advice)
+        if heard := self._states.other_channels(name):
+            wanted = self._wirings[name].state[0].field
+            detail = f"It has reported {', '.join(heard)}, but no {wanted}, so jobs may do nothing."
+            advice = 'Set channel to what follows state_ in the right one, such as "left".'
+            yield Finding("warning", subject, detail, advice)
 
 
-async def _subscribe(link: Connection, filters: list[str], at_once: int = 16) -> list[str]:
+async def _subscribe(link: Connection, filters: list[str], at_once: int = MAX_FILTERS) -> list[str]:
     """Returns those refused. Few go at once, as a broker drops retained messages that pile up."""
     refused = []
     for start in range(0, len(filters), at_once):

@@ -187,4 +187,5 @@ def _check_available(resolved: Resolved) -> None:
         raise Refusal("PROVIDER_UNAVAILABLE", f"The adapter {provider.name} is not connected.")
     seen = provider.observation(resolved.target)
     if seen and not seen.available:
-        raise Refusal("TARGET_UNAVAILABLE", f"{resolved.name} is unavailable.")
+        why = f": {seen.absence}" if seen.absence else ""
+        raise Refusal("TARGET_UNAVAILABLE", f"{resolved.name} is unavailable{why}.")

@@ -97,6 +97,8 @@ class Observation(Struct, frozen=True, kw_only=True):
     """The provider's own word, such as `on` or `home`. None if unknown or possibly secret."""
     values: dict[str, bool | int | float | str] = {}
     """By point key. A point whose value is unknown is left out."""
+    absence: str = ""
+    """How the adapter knows that it is not available, if that helps the owner. Never a secret."""
 
 
 def target_identity(adapter: str, stable_id: str) -> str:
