@@ -83,6 +83,9 @@ async def test_a_dry_run_warns_of_what_would_stop_the_run_and_sends_nothing(owne
     assert await warnings() == []
     home.set_state("input_text.guest_code", "111111")
     assert await warnings() == ["The template 0.usercode gave a value that is not on its list."]
+    await owner.admin.delete("/v1/scripts/it/approval")
+    assert await warnings() == []  # The dry run itself is refused.
+    await owner.approve(EXAMPLE, CODES)
     (owner.folder / "scripts/it.yaml").unlink()
     assert await warnings() == ["The script has been deleted or renamed."]
     assert home.calls == []

@@ -34,14 +34,12 @@ class Document:
         """An `Ineligible` with the line of its path, or of the nearest thing that holds it."""
         if not isinstance(error, Ineligible):
             return error
-        line = self.line_of(error.path)
-        hint = name_lookalike(self.text, line) if line else ""
-        return Ineligible(error.path, f"{error.reason} {hint}".strip(), line)
-
-    def line_of(self, path: str) -> int | None:
+        path = error.path
         while path and path not in self.lines:
             path = re.sub(r"[.\[]?[^.\[]*\Z", "", path, count=1)
-        return self.lines[path] if path else None
+        line = self.lines[path] if path else None
+        hint = name_lookalike(self.text, line) if line else ""
+        return Ineligible(error.path, f"{error.reason} {hint}".strip(), line)
 
 
 class Ineligible(Refusal):

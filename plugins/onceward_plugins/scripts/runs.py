@@ -136,15 +136,15 @@ class Runner(Adapter[Settings]):
         approval = found and self.library.approvals.current.get(found.target.name)
         if not approval or who not in approval.callers:
             return []
-        problem = self.library.problems.get(approval.name)
         try:
-            if probe:
+            if probe and approval in await self.library.approvals.standing():
                 trial = Operation("run", job_id="trial", caller=who, grant=approval.set_id)
                 await self._prepare(approval.name, trial)
-                return []
             approval.check_not_paused()
         except Refusal as refusal:
-            problem = refusal
+            problem: Refusal | None = refusal
+        else:
+            problem = self.library.problems.get(approval.name)
         if is_gone(self.library.problems.get(approval.name)):
             return ["The script has been deleted or renamed."]
         # The dry run itself tells of the approval's own times and count.
