@@ -5,7 +5,9 @@ import re
 
 import pytest
 
-from onceward import ConfigError, Finding, Refusal, open_gateway
+from onceward import ConfigError, Finding, Range, Refusal, open_gateway
+from onceward_plugins.bookings.devices import grants_of
+from onceward_plugins.bookings.plugin import BookingService
 from onceward_plugins.passes import GuestPasses, PassTerms
 from tests.bookings.feeds import CLOSED, airbnb, event, feed
 from tests.bookings.site import SECRET, reply
@@ -231,3 +233,24 @@ async def test_a_mistake_in_the_settings_is_named(stopped, more, cause):
     with pytest.raises(ConfigError, match=cause):
         async with open_gateway(stopped.config):
             pass
+
+
+async def test_targets_give_what_fits_within_its_range_and_never_a_door_unless_named(stopped):
+    let, dimmer, hall = stopped, "home/light.dimmer", "home/climate.hall"
+    more = (
+        f'ranges."{hall}".celsius = {{ min = 17, max = 22 }}\n'
+        f'ranges."{LAMP}".celsius = {{ max = 22 }}\n'
+        'remote_entry = ["home/cover.garage"]\n[plugins.entry]'
+    )
+    let.follow(more, targets=(dimmer, hall, LAMP, LOCK))
+    async with let.running():
+        calendar = let.host.need(BookingService).settings.calendars["flat"]
+        grants, left_out = grants_of(let.host, calendar)
+    assert {(each.targets[0], each.capability): each.ranges for each in grants} == {
+        (dimmer, "device.power.set.v1"): {},
+        (dimmer, "light.brightness.set.v1"): {},
+        (hall, "climate.temperature.set.v1"): {"celsius": Range(min=17, max=22)},
+        (LOCK, "target.watch.v1"): {},
+        ("home/cover.garage", "entry.state.set.v1"): {},
+    }
+    assert list(left_out) == [LAMP]

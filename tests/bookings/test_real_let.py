@@ -12,6 +12,7 @@ from tests.passes.household import LOCK
 from tests.passes.test_real_stay import RealHome
 from tests.support.browser import browser
 from tests.support.waiting import until
+from tests.support.zwave import UserCodeLock
 
 __all__ = ["browser"]
 
@@ -112,3 +113,37 @@ async def test_a_host_adds_a_calendar_on_a_phone_and_answers_its_question(stoppe
         await owner.get_by_role("button", name="Message").first.click()
         await expect(owner.locator("#message")).to_contain_text(re.compile(r"code is \d{6}"))
         await browser.check_layout(owner, "bookings-message")
+
+
+async def test_a_stay_runs_its_course_with_nothing_done_by_the_host(stopped, lab, browser, expect):
+    let, lock = stopped, UserCodeLock(lab, 2)
+    let.follow(targets=(DIMMER,), poll_s=1, retry_s=30)
+    async with let.running():
+        let.feed.answer = feed(airbnb("a", let.day(1), let.day(3), "HMAAAA1111"))
+        assert await until(let.windows) == [(let.ms(1, 15), let.ms(3, 11))]
+        message = await let.message()
+        code, link = re.search(r"code is (\d+)", message)[1], re.search(r"http\S+", message)[0]
+        assert lock.codes() == {}
+
+        let.go_to(1, 15)
+        await until(lambda: lock.codes() == {8: code})
+        guest = await browser.open(link, phone=True)
+        await guest.get_by_role("button", name="On", exact=True).click()
+        await until(lambda: lab.state("light.dimmer") == "on")
+
+        async def is_extended():
+            return [end for _, end in await let.windows()] == [let.ms(5, 11)]
+
+        let.feed.answer = feed(airbnb("b", let.day(1), let.day(5), "HMAAAA1111"))
+        await until(is_extended)
+        extended, let.feed.answer = let.feed.answer, feed()
+        let.go_to(3, 12)
+        await until(let.about_calendars)
+        assert await is_extended() and lock.codes() == {8: code}
+
+        let.feed.answer = extended
+        let.go_to(5, 11)
+        await until(lambda: lock.codes() == {})
+        await guest.reload()
+        await expect(guest.get_by_text("This pass has ended.")).to_be_visible()
+        assert [each["state"] for each in await let.passes()] == ["ended"]
