@@ -10,9 +10,16 @@ from tests.support.web import ADMIN_TOKEN
 
 pytestmark = pytest.mark.anyio
 
-ROLES = ("admin", "viewer", "kiosk", "caller")
+ROLES = ("admin", "viewer", "kiosk", "caller", "pass-manager")
 PUBLIC = {"GET /healthz", "GET /readyz", "GET /openapi.json", "GET /sign-in", "POST /sign-in"}
-GUEST = {"GET /guest", "POST /guest/pass", "POST /guest/presses", "GET /static/{plugin}/{name}"}
+GUEST = {
+    "GET /guest",
+    "POST /guest/pass",
+    "POST /guest/presses",
+    "POST /guest/jobs",
+    "POST /guest/consent",
+    "GET /static/{plugin}/{name}",
+}
 CALLER = {
     "POST /v1/jobs",
     "GET /v1/jobs/{job_id:path}",
@@ -100,4 +107,6 @@ async def test_whatever_is_open_to_more_than_the_owner_is_listed_here(tmp_path):
     assert {str(route) for route in routes if route.roles == "anyone"} == GUEST | PUBLIC
     assert open_to("caller") == CALLER
     assert open_to("kiosk") == CALLER | KIOSK
+    of_passes = {str(route) for route in routes if route.path.startswith("/v1/passes")}
+    assert open_to("pass-manager") == of_passes - {"POST /v1/passes/{pass_id}/dismissal"}
     assert changes(open_to("viewer")) == {"POST /sign-out"}

@@ -79,7 +79,7 @@ class Household:
 
     async def issue_many(self, count):
         """Passes of two hours, put straight into the database, as years of guests would be."""
-        passes = Passes(self.host.grants)
+        passes = Passes(self.host)
 
         def work(tx):
             window = {"starts_at_ms": tx.now_ms, "ends_at_ms": tx.now_ms + 2 * HOUR_MS}

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from onceward import canonical_json
 from onceward_plugins.passes import derivation
-from onceward_plugins.passes.model import most_at_once
+from onceward_plugins.passes.slots import busiest
 from onceward_plugins.passes.states import (
     HOLDING,
     LEAVING,
@@ -88,7 +88,9 @@ def test_codes_that_anyone_would_try_are_obvious():
 WINDOW = st.tuples(st.integers(0, 12), st.integers(1, 6)).map(lambda w: (w[0], w[0] + w[1]))
 
 
-@given(st.lists(WINDOW, max_size=8), WINDOW)
-def test_the_slots_needed_are_those_of_the_busiest_moment(windows, wanted):
-    busiest = max(sum(a <= moment < b for a, b in windows) for moment in range(*wanted))
-    assert most_at_once(windows, *wanted) == busiest
+@given(st.lists(WINDOW, max_size=8), WINDOW, st.lists(WINDOW, max_size=1))
+def test_the_slots_needed_are_those_of_the_busiest_new_moment(windows, wanted, had):
+    new = [moment for moment in range(*wanted) if not any(a <= moment < b for a, b in had)]
+    most = max((sum(a <= moment < b for a, b in windows) for moment in new), default=None)
+    found = busiest([wanted], had, [[each] for each in windows])
+    assert (None if found is None else len(found)) == most

@@ -39,7 +39,8 @@ class Grants:
         if stored and (stored.declared or stored.revoked_at_ms is not None):
             state = "belongs to the configuration file" if stored.declared else "was revoked"
             raise Refusal("INVALID_GRANT", f"The grant {grant_set.id} {state}.")
-        self._tables.store(tx, self._tables.concealed(grant_set), by, declared=False)
+        concealed = self._tables.concealed(grant_set, stored.grants if stored else ())
+        self._tables.store(tx, concealed, by, declared=False)
 
     def as_stored(self, grant_set: GrantSet) -> GrantSet:
         """A set as `put` would keep it, to compare with a stored one. Raises what `put` would."""

@@ -3,7 +3,7 @@
 Every change is audited in the transaction that makes it, and no secret value is kept in clear.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,10 +30,15 @@ class GrantTables:
     providers: Mapping[str, Provider]
     claims: Claims
 
-    def concealed(self, grant_set: GrantSet) -> GrantSet:
-        """The set as it is stored: checked, and with keyed digests in place of secrets."""
-        grants = []
-        for grant in soundness.checked(grant_set, self.capabilities):
+    def concealed(self, grant_set: GrantSet, stored: Collection[Grant] = ()) -> GrantSet:
+        """The set as it is stored: checked, and with keyed digests in place of secrets.
+
+        A grant that is `stored` already stays as it is while its capability is not loaded.
+        """
+        unloaded = [each for each in stored if each.capability not in self.capabilities]
+        grants = [each for each in grant_set.grants if each in unloaded]
+        rest = tuple(each for each in grant_set.grants if each not in unloaded)
+        for grant in soundness.checked(replace(grant_set, grants=rest), self.capabilities):
             listed = {
                 field: tuple(self._comparable(grant, field, value) for value in values)
                 for field, values in grant.arguments.items()

@@ -3,10 +3,11 @@
 Nothing here imports the web server, so a plugin that also runs without one pays nothing for it.
 """
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from onceward import Refusal
+from onceward import Located, Refusal
 from onceward_plugins.wording import Words
 
 
@@ -53,3 +54,5 @@ class GrantedElsewhere:
     capability: str
     advice: str
     """What the owner should do instead."""
+    why_not_in_pass: Callable[[Located], Awaitable[str | None]] | None = None
+    """Given, a guest pass may hold it on each target for which this returns no reason."""

@@ -12,6 +12,7 @@ _ROLES = {
     "caller": "Sends jobs through the API",
     "viewer": "Reads the console and metrics",
     "kiosk": "Opens wall-panel pages and sends jobs",
+    "pass-manager": "Makes guest passes for listed devices, through the API",
     "admin": "Changes everything, grants included",
 }
 

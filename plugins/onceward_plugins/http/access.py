@@ -164,8 +164,9 @@ class Access(Guard):
             digest = self._admin_digest
         else:
             credential = self._by_token(request, digest)
-        if credential.role == "caller":
-            raise HttpError(403, "ROLE_DENIED", "A caller's token is for the API, not a browser.")
+        if credential.role in ("caller", "pass-manager"):
+            detail = f"A {credential.role}'s token is for the API, not a browser."
+            raise HttpError(403, "ROLE_DENIED", detail)
 
         def open_session(tx: Transaction) -> str:
             secret = self.sessions.open(tx, digest, credential)

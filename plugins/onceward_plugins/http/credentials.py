@@ -12,7 +12,7 @@ from msgspec import Struct, convert
 from onceward import Host, Refusal, Transaction
 from onceward_plugins.http.standing_grants import describe_grants
 
-Role = Literal["admin", "viewer", "kiosk", "caller"]
+Role = Literal["admin", "viewer", "kiosk", "caller", "pass-manager"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
 MAX_LIVE = 1000
@@ -121,7 +121,7 @@ class Credentials:
 
     def already_allowed(self, tx: Transaction, credential: Credential) -> list[str]:
         """What its caller's grants let a credential do, a line each. Show them with a new token."""
-        if credential.role == "viewer":
+        if credential.role in ("viewer", "pass-manager"):
             return []  # No route takes a job from it.
         return describe_grants(self._host, tx, credential.caller)
 

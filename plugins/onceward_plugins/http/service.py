@@ -17,7 +17,7 @@ from onceward_plugins.http.access import Access
 from onceward_plugins.http.application import SIGN_IN, Application
 from onceward_plugins.http.calls import Call
 from onceward_plugins.http.consents import ConsentRoutes
-from onceward_plugins.http.credentials import ROLES, Credential, Credentials, Role
+from onceward_plugins.http.credentials import Credential, Credentials, Role
 from onceward_plugins.http.errors import HttpError, failure
 from onceward_plugins.http.findings import findings
 from onceward_plugins.http.floods import FloodReport
@@ -276,12 +276,13 @@ class Web(Service[HttpSettings]):
         jobs, consents, monitoring = self._jobs, self._consents, Monitoring(self.host)
         acting: tuple[Role, ...] = ("admin", "kiosk", "caller")
         reading: tuple[Role, ...] = ("admin", "viewer")
+        callers: tuple[Role, ...] = (*acting, "viewer")
         self.add_route("POST", "/v1/jobs", jobs.submit, roles=acting)
         self.add_route("GET", "/v1/jobs/{job_id:path}", jobs.receipt, roles=acting)
         self.add_route("POST", "/v1/dry-runs", jobs.dry_run, roles=acting)
-        self.add_route("GET", "/v1/me/targets", jobs.my_targets, roles=ROLES)
-        self.add_route("GET", "/v1/consents", consents.all, roles=ROLES)
-        self.add_route("GET", "/v1/consents/{consent_id}", consents.one, roles=ROLES)
+        self.add_route("GET", "/v1/me/targets", jobs.my_targets, roles=callers)
+        self.add_route("GET", "/v1/consents", consents.all, roles=callers)
+        self.add_route("GET", "/v1/consents/{consent_id}", consents.one, roles=callers)
         self.add_route(
             "POST", "/v1/consents/{consent_id}/decision", consents.decide, roles=("admin",)
         )
@@ -298,7 +299,7 @@ class Web(Service[HttpSettings]):
         self.add_page("GET", STATIC, self._shell.static, roles="anyone", guest=True)
         self.add_page("GET", SIGN_IN, sign_in.page, roles="anyone")
         self.add_page("POST", SIGN_IN, sign_in.enter, roles="anyone")
-        self.add_page("POST", "/sign-out", sign_in.leave, roles=ROLES)
+        self.add_page("POST", "/sign-out", sign_in.leave, roles=callers)
 
     async def _openapi(self) -> dict[str, Any]:
         """This document."""

@@ -69,8 +69,9 @@ class Codes:
         self._locks = locks
         self._reader = locks.reader
 
-    def digits(self, each: Pass) -> str:
-        return door_code(self._host.digest, each.id, each.code_length)
+    def digits(self, each: Pass, code: Code | None = None) -> str:
+        """The pass's door code, or the one in a lock, which may be older."""
+        return door_code(self._host.digest, each.id, each.code_length, (code or each).salt)
 
     async def tend(
         self, each: Pass, code: Code, *, earliest_ms: int, may_send: bool
@@ -82,7 +83,8 @@ class Codes:
                 code = await self._search(each, code)
             if each.evicts(code, earliest_ms):
                 code = await self._evict(each, code, earliest_ms)
-            if code.state is State.WAITING and each.wants_code(self._host.clock.now_ms()):
+            is_due = each.wants_code(self._host.clock.now_ms()) and not code.dropped
+            if code.state is State.WAITING and is_due:
                 code = await self._claim(each, code)
             elif code.state in HOLDING | LINGERING:
                 code = await self._observe(each, code, earliest_ms)
@@ -102,7 +104,7 @@ class Codes:
             return None
         each = await self._host.read(lambda tx: self._passes.get(tx, code.pass_id))
         with suppress(Refusal):
-            seen = await self._reader.recall(code.lock, (slot,), self.digits(each))
+            seen = await self._reader.recall(code.lock, (slot,), self.digits(each, code))
             if seen.get(slot) == "differs":
                 return None
         return each.caller
@@ -131,6 +133,8 @@ class Codes:
                 return code
             if copy:
                 return store.move(tx, code, "copy", slot=copy)
+            if code.state is State.WAITING and code.clears:  # It was in the lock in earlier hours.
+                return store.move(tx, code, "gone")
             # Why a code in the lock cannot be read is also why it cannot be cleared.
             kept = {"trouble": code.trouble} if code.state is State.SET else {}
             return store.move(tx, code, "over", **kept)
@@ -146,11 +150,13 @@ class Codes:
 
     async def _twins(self, each: Pass, code: Code) -> list[int]:
         reserved = self._locks.slots(code.lock.identity)
-        return await self._reader.find(code.lock, reserved, self.digits(each))
+        return await self._reader.find(code.lock, reserved, self.digits(each, code))
 
     async def _search(self, each: Pass, code: Code) -> Code:
         adopted = await self._adopt(code, await self._twins(each, code))
-        return adopted or await self._host.write(lambda tx: store.move(tx, code, "empty"))
+        return adopted or await self._host.write(
+            lambda tx: store.move(tx, code, "empty", salt=self._passes.get(tx, each.id).salt)
+        )
 
     async def _adopt(self, code: Code, twins: list[int]) -> Code | None:
         """If the lock holds this code already, take its slot. Refuses while that is not free."""
@@ -165,14 +171,14 @@ class Codes:
         raise Refusal(
             "CODE_DUPLICATE",
             f"Slot {twins[0]} already holds the same code, which this pass cannot clear. Change "
-            "that one, then revoke this pass and make another.",
+            "that one, then replace this pass's code.",
         )
 
     async def _claim(self, each: Pass, code: Code) -> Code:
         """Take the first reserved slot that the lock itself reports empty."""
         self._host.clock.require_trusted()
         free, reasons = await self._free(code), []
-        recalled = await self._reader.recall(code.lock, free, self.digits(each))
+        recalled = await self._reader.recall(code.lock, free, self.digits(each, code))
         twins = sorted(slot for slot, seen in recalled.items() if seen == "match")
         if adopted := await self._adopt(code, twins):
             return adopted
@@ -196,10 +202,11 @@ class Codes:
     async def _taking(self, code: Code, slot: int, seen: Reading) -> dict[str, Any]:
         """What is stored of a code that takes a slot."""
         set_code = (await self._reader.kind(code.lock)).set_code
-        return {"slot": slot, "seen": seen, "set_code": set_code, "unseen_sets": 0}
+        fresh = {"sets": 0, "clears": 0, "unseen_sets": 0}
+        return {"slot": slot, "seen": seen, "set_code": set_code, "salt": code.salt, **fresh}
 
     def _take(self, tx: Transaction, code: Code, taken: dict[str, Any]) -> Code:
-        code = store.move(tx, code, "claimed", sets=0, clears=0, **taken)
+        code = store.move(tx, code, "claimed", **taken)
         self.regrant(tx, code.pass_id, by=CODE_CALLER)
         return code
 
@@ -232,11 +239,18 @@ class Codes:
             changes["trouble"] = _LOST.get(seen, "") if code.state is State.SET else ""
         elif code.state in LEAVING and code.clears and seen in _LEFT:
             changes["trouble"] = f"The lock still reports {_LEFT[seen]} in the slot."
-        return await self._host.write(lambda tx: store.move(tx, code, seen, **changes))
+
+        def work(tx: Transaction) -> Code:
+            store.move(tx, code, seen, **changes)
+            if is_gone:
+                store.renew(tx, self._passes.get(tx, each.id), [code])
+            return store.current(tx, code)
+
+        return await self._host.write(work)
 
     async def _reading(self, each: Pass, code: Code) -> Reading:
         """The lock is woken only if a job is due, or if a cache tells of a change."""
-        slot, digits = code.slot or 0, self.digits(each)
+        slot, digits = code.slot or 0, self.digits(each, code)
         if next_step(code.state, code.sets, code.clears) is None:
             seen = (await self._reader.recall(code.lock, (slot,), digits)).get(slot, "unknown")
             if seen != "unknown" and after(code.state, seen) is code.state:
@@ -254,7 +268,7 @@ class Codes:
         context = msgspec.json.encode(Code(code.pass_id, code.lock))
         capability, secret = (await self._reader.kind(code.lock)).clear_code, {}
         if step == "set":
-            capability, secret = code.set_code, {"usercode": self.digits(each)}
+            capability, secret = code.set_code, {"usercode": self.digits(each, code)}
         request = _request(
             code.lock, capability, each.caller, context, code_slot=code.slot, **secret
         )

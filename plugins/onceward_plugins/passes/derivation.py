@@ -1,6 +1,6 @@
 """Makes a pass's id, link secret and door code.
 
-The link and the code are derived from the gateway's key and the random id, and never stored.
+The link and the code are derived from the gateway's key and random values, and never stored.
 """
 
 import base64
@@ -30,9 +30,10 @@ def pass_of(digest: Digest, secret: str) -> str | None:
     return pass_id if genuine else None
 
 
-def door_code(digest: Digest, pass_id: str, length: int) -> str:
-    """The digits for the keypad. The same key and pass always give the same ones."""
-    return str(int.from_bytes(digest(["code", pass_id])) % 10**length).zfill(length)
+def door_code(digest: Digest, pass_id: str, length: int, salt: str = "") -> str:
+    """The digits for the keypad. The same key, pass and salt always give the same ones."""
+    source = ["code", pass_id, salt] if salt else ["code", pass_id]
+    return str(int.from_bytes(digest(source)) % 10**length).zfill(length)
 
 
 def is_obvious(code: str) -> bool:

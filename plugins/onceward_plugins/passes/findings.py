@@ -93,7 +93,7 @@ def about_passes(host: Host, locks: Locks, passes: list[Pass]) -> Iterator[Findi
     """Warn of codes that are not where their pass needs them."""
     for each in passes:
         seen = view(host, locks, each)
-        for lock in (code.lock for code in each.codes if seen.state == "upcoming"):
+        for lock in each.locks if seen.state == "upcoming" else ():
             if locks.is_withdrawn(lock):
                 detail = f"Its code cannot be set: {lock.name} no longer has reserved slots."
                 advice = "Reserve some again, or revoke the pass and make another."
@@ -127,5 +127,5 @@ def _advice(host: Host, each: PassView, code: CodeView) -> str:
     if code.can_retry and code.may_still_work:
         return "Remove it at the lock, or choose Try again on the pass's page."
     if code.can_retry:
-        return "Choose Try again on the pass's page, or revoke it and make another."
+        return "Choose Try again on the pass's page, or replace its code."
     return "The gateway keeps checking. See that the lock is online and a slot is free for it."

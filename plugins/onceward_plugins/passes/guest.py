@@ -1,22 +1,36 @@
-"""The guest's page and the two routes that its script calls.
+"""The guest's page and the routes that its script calls.
 
-Fetching the page does nothing: the secret arrives only in a POST. A guest learns the titles and
-states of the pass's own targets, and nothing else of the home.
+Fetching the page does nothing: the secret arrives only in a POST. A guest reaches what their own
+pass holds, and learns nothing else of the home.
 """
 
-from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from onceward import Request, Stage
+from onceward import Receipt, Request, Stage
 from onceward_plugins.http import Call, HttpError, Page
 from onceward_plugins.passes.derivation import pass_of
-from onceward_plugins.passes.locks import title_of
+from onceward_plugins.passes.guest_view import GuestView, guest_view
 from onceward_plugins.passes.model import POWER, NamedTarget, Pass, caller_of
+from onceward_plugins.passes.orders import TargetName
 from onceward_plugins.passes.parts import Parts
 
 _MAX_BODY_BYTES = 1024
+_MAX_JOB_BYTES = 8192
+
+# A receipt's own detail is written for the owner, and may name what the guest has no part in.
+_ABOUT_VALUES = ("ARGUMENT_DENIED", "INVALID_ARGUMENTS")
+_REFUSALS = {
+    "CONSENT_REQUIRED": "Your host must agree first.",
+    "GRANT_NOT_STARTED": "Your pass has not started yet.",
+    "GRANT_OUTSIDE_HOURS": "It is outside your hours.",
+    "PROVIDER_UNAVAILABLE": "The home is not connected.",
+    "RATE_LIMITED": "Too many presses. Wait a minute.",
+    "TARGET_UNAVAILABLE": "It is offline.",
+}
+
+ShortId = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{8,64}(?!\n)$")]
 
 
 class Visit(Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,33 +42,40 @@ class Visit(Struct, frozen=True, forbid_unknown_fields=True):
 class Press(Visit, frozen=True):
     """A tap on On or Off."""
 
-    press_id: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{8,64}(?!\n)$")]
+    press_id: ShortId
     """The same id is the same job, however often it is sent."""
     switch: Annotated[int, Meta(ge=0, le=1000)]
     """Its place in the list of switches, from 0."""
     on: bool
 
 
-class Switch(Struct, frozen=True):
-    title: str
-    available: bool
-    on: bool | None
-    """As last observed. It is no part of a receipt."""
+class GuestJob(Visit, frozen=True):
+    """One use of a control. The same `job_id` is the same job, however often it is sent."""
+
+    job_id: ShortId
+    capability: TargetName
+    target: TargetName
+    arguments: dict[str, Any] = {}
 
 
-class GuestView(Struct, frozen=True, kw_only=True):
-    """All that a guest is told about their pass."""
+class Waiting(Visit, frozen=True):
+    """Names a request for consent that one of the pass's jobs made."""
 
-    name: str
-    usable: bool
-    notice: str
-    has_code: bool
-    switches: list[Switch]
+    consent: Annotated[str, Meta(max_length=64)]
 
 
 class PressAnswer(Struct, frozen=True):
     stage: Stage
     failure_code: str | None
+
+
+class JobAnswer(PressAnswer, frozen=True):
+    detail: str
+    consent: str | None
+
+
+class HostsAnswer(Struct, frozen=True):
+    state: str
 
 
 class GuestPage:
@@ -67,10 +88,13 @@ class GuestPage:
     def register(self) -> None:
         web = self._parts.web
         web.add_page("GET", "/guest", self.page, roles="anyone", guest=True)
-        for path, handler in (("/guest/pass", self.visit), ("/guest/presses", self.press)):
-            web.add_route(
-                "POST", path, handler, roles="anyone", guest=True, max_body_bytes=_MAX_BODY_BYTES
-            )
+        for path, handler, limit in (
+            ("/guest/pass", self.visit, _MAX_BODY_BYTES),
+            ("/guest/presses", self.press, _MAX_BODY_BYTES),
+            ("/guest/jobs", self.send, _MAX_JOB_BYTES),
+            ("/guest/consent", self.consent, _MAX_BODY_BYTES),
+        ):
+            web.add_route("POST", path, handler, roles="anyone", guest=True, max_body_bytes=limit)
 
     async def page(self) -> Page:
         return Page("passes/guest.html")
@@ -78,40 +102,51 @@ class GuestPage:
     async def visit(self, call: Call, body: Visit) -> GuestView:
         """Show a guest their pass. The secret is the fragment of its link."""
         each = await self._admit(call, body.secret)
-        clock = self._host.clock
-        standing = each.standing(clock.now_ms())
-        usable = standing == "active" and not clock.in_doubt
-        if usable:
-            notice = f"Your pass works until {self._when(each.ends_at_ms)}."
-        elif standing == "upcoming" and not clock.in_doubt:
-            notice = f"Your pass starts on {self._when(each.starts_at_ms)}."
-        else:
-            notice = "Your pass is paused. Please ask your host."
-        return GuestView(
-            name=each.name,
-            usable=usable,
-            notice=notice,
-            has_code=bool(each.codes),
-            # Whether a light is on tells who is home, so it is shown only during the stay.
-            switches=[self._switch(target, observed=usable) for target in each.targets],
-        )
+        return await guest_view(self._host, self._parts.locks, each)
 
     async def press(self, call: Call, body: Press) -> PressAnswer:
         """Switch one of a pass's targets, as a job of that pass."""
         each = await self._admit(call, body.secret)
-        if body.switch >= len(each.targets):
+        if body.switch >= len(each.switches):
             raise HttpError(404, "TARGET_NOT_FOUND", "This pass has no such switch.")
-        receipt = await self._parts.source.submit(
+        named = each.switches[body.switch]
+        receipt = await self._submit(each, body.press_id, POWER, named, {"value": body.on})
+        return PressAnswer(receipt.stage, receipt.failure_code)
+
+    async def send(self, call: Call, body: GuestJob) -> JobAnswer:
+        """Use anything that a pass holds, as a job of that pass."""
+        each = await self._admit(call, body.secret)
+        named = next((one for one in each.targets if one.identity == body.target), None)
+        if named is None or not each.holds(body.capability, named):
+            raise HttpError(404, "TARGET_NOT_FOUND", "This is not part of your pass.")
+        receipt = await self._submit(each, body.job_id, body.capability, named, body.arguments)
+        code = receipt.failure_code
+        detail = _REFUSALS.get(code, "Please ask your host.") if code else ""
+        if code in _ABOUT_VALUES:
+            detail = receipt.detail.replace("This caller may", "You may")
+        return JobAnswer(receipt.stage, code, detail, receipt.consent)
+
+    async def consent(self, call: Call, body: Waiting) -> HostsAnswer:
+        """Say whether the host has answered one of this pass's own requests."""
+        each = await self._admit(call, body.secret)
+        found = await self._host.consents.get(body.consent)
+        if found is None or found.caller != each.caller:
+            raise HttpError(404, "CONSENT_NOT_FOUND", "This pass has made no such request.")
+        return HostsAnswer(found.state)
+
+    async def _submit(
+        self, each: Pass, own_id: str, capability: str, named: NamedTarget, given: dict[str, Any]
+    ) -> Receipt:
+        return await self._parts.source.submit(
             Request(
-                job_id=f"{each.caller}/{body.press_id}",
+                job_id=f"{each.caller}/{own_id}",
                 caller=each.caller,
-                capability=POWER,
-                target=each.targets[body.switch].identity,
-                arguments={"value": body.on},
+                capability=capability,
+                target=named.identity,
+                arguments=given,
                 expires_at_ms=each.ends_at_ms,
             )
         )
-        return PressAnswer(receipt.stage, receipt.failure_code)
 
     async def _admit(self, call: Call, secret: str) -> Pass:
         pass_id = pass_of(self._host.digest, secret)
@@ -122,16 +157,3 @@ class GuestPage:
             self._host.audit_refusal("PASS_ENDED", caller=caller_of(pass_id))
             raise HttpError(403, "PASS_ENDED", "This pass has ended. Ask your host for a new one.")
         return each
-
-    def _switch(self, named: NamedTarget, *, observed: bool) -> Switch:
-        title, found = title_of(self._host, named), self._host.find_target(named.identity)
-        if not (observed and found and found.provider.ready):
-            return Switch(title, False, None)
-        seen = found.provider.observation(found.target)
-        if seen is None:
-            return Switch(title, True, None)
-        return Switch(title, seen.available, {"on": True, "off": False}.get(seen.state or ""))
-
-    def _when(self, at_ms: int) -> str:
-        moment = datetime.fromtimestamp(at_ms / 1000, self._host.time_zone)
-        return f"{moment:%A} {moment.day} {moment:%B} at {moment:%H:%M %Z}"

@@ -15,6 +15,7 @@ from onceward import (
     hookimpl,
 )
 from onceward_plugins.passes import findings, notices, store
+from onceward_plugins.passes.controls import Controls
 from onceward_plugins.passes.guest import GuestPage
 from onceward_plugins.passes.pages import Pages
 from onceward_plugins.passes.parts import Parts
@@ -32,7 +33,7 @@ class PassService(Service[PassSettings]):
 
     settings_type = PassSettings
     migrations = store.MIGRATIONS
-    reloadable = ("locks", "code_length", "retry_s")
+    reloadable = ("locks", "code_length", "retry_s", "managers")
     needs = ("http",)
 
     def __init__(self, host: Host, settings: PassSettings) -> None:
@@ -43,9 +44,10 @@ class PassService(Service[PassSettings]):
         routes.register()
         Pages(parts, routes).register()
         GuestPage(parts).register()
+        Controls(parts)
         host.add_policy(parts.locks.keep_others_out)
         host.contribute(GuestPasses(parts))
-        host.contribute(PassWording(host))
+        host.contribute(PassWording(host, parts.passes))
         host.contribute(notices.CODES)
         host.contribute(notices.first_uses(host, parts.passes))
         host.contribute(SlotHolders(parts.codes.holder))
@@ -67,14 +69,19 @@ class PassService(Service[PassSettings]):
         for index, lock in enumerate(settings.locks):
             if (adapter := lock.target.partition("/")[0]) not in adapter_types:
                 raise ValueError(f"locks[{index}].target: there is no [adapters.{adapter}].")
+        for name, listed in settings.managers.items():
+            if not listed.names:
+                raise ValueError(f"managers.{name}: list some targets or locks.")
 
     async def start(self) -> None:
         await self.host.write(self._parts.locks.declare)
+        await self.host.write(self._parts.managers.declare)
 
     async def run(self) -> None:
         await self._parts.scheduler.run()
 
     async def reloaded(self) -> None:
+        await self.host.write(self._parts.managers.declare)
         self._parts.locks.reader.recognise_again()
         await self._parts.locks.resolve()
         self._parts.scheduler.look_again()

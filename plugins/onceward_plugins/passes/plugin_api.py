@@ -3,16 +3,15 @@
 It acts with the owner's authority, under the same checks as the console, and audits each change.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from onceward import Grant, Transaction
-from onceward_plugins.passes.model import POWER, Standing
-from onceward_plugins.passes.orders import Order
-from onceward_plugins.passes.views import view
+from onceward_plugins.passes.model import NamedTarget, Standing
+from onceward_plugins.passes.orders import Change, Order
 
 if TYPE_CHECKING:
     from onceward_plugins.passes.parts import Parts
@@ -63,11 +62,12 @@ class GuestPasses:
             name=terms.name,
             starts_at=_written(terms.starts_at_ms),
             ends_at=_written(terms.ends_at_ms),
-            targets=[t for each in terms.grants if each.capability == POWER for t in each.targets],
             locks=list(terms.locks),
         )
         length = self._parts.settings().code_length
-        await self._parts.issuer.create(order, length, by, then=then, ahead_of=ahead_of)
+        await self._parts.issuer.create(
+            order, length, by, also=terms.grants, then=then, ahead_of=ahead_of
+        )
 
     async def change(
         self,
@@ -80,11 +80,27 @@ class GuestPasses:
     ) -> None:
         """Change what differs between two terms. The rest stays, even if the owner changed it."""
         each = await self._parts.get(pass_id)
-        ends_at_ms = each.ends_at_ms if was.ends_at_ms == to.ends_at_ms else to.ends_at_ms
-        starts_at_ms = None if was.starts_at_ms == to.starts_at_ms else to.starts_at_ms
-        await self._parts.issuer.extend(
-            pass_id, _written(ends_at_ms), by, starts_at_ms=starts_at_ms, ahead_of=ahead_of
+        differs = {key for key in to.__struct_fields__ if getattr(was, key) != getattr(to, key)}
+        added = [grant for grant in to.grants if grant not in was.grants]
+        gone = {
+            (grant.capability, self._identity(each.targets, name))
+            for grant in (*was.grants, *added)
+            if grant in added or grant not in to.grants
+            for name in grant.targets
+        }
+        kept = [g for g, named in each.holdings() if (g.capability, named.identity) not in gone]
+        lost = {self._identity(each.locks, name) for name in was.locks if name not in to.locks}
+        locks = [lock.identity for lock in each.locks if lock.identity not in lost]
+        locks += [name for name in to.locks if name not in was.locks]
+        change = Change(
+            name=to.name if "name" in differs else None,
+            starts_at=_written(to.starts_at_ms) if "starts_at_ms" in differs else None,
+            ends_at=_written(to.ends_at_ms) if "ends_at_ms" in differs else None,
+            grants=[] if "grants" in differs else None,
+            locks=locks if "locks" in differs else None,
         )
+        also = [*kept, *added] if "grants" in differs else []
+        await self._parts.issuer.change(pass_id, change, by, also=also, ahead_of=ahead_of)
 
     async def revoke(self, pass_id: str, by: str) -> None:
         """End a pass for good, and start to clear its code."""
@@ -95,7 +111,7 @@ class GuestPasses:
         parts = self._parts
         if (each := parts.passes.find(tx, pass_id)) is None:
             return None
-        seen = view(parts.host, parts.locks, each)
+        seen = parts.view(each)
         return PassState(
             state=seen.state,
             starts_at_ms=each.starts_at_ms,
@@ -112,13 +128,17 @@ class GuestPasses:
         return {each.lock: each.title for each in await self._parts.lock_views()}
 
     async def secrets(self, pass_id: str, by: str) -> tuple[str, str | None]:
-        """The guest's link and, if the pass has a lock, its code. Showing a code is audited."""
-        parts = self._parts
-        each = await parts.get(pass_id)
-        if not each.codes:
-            return parts.link(each), None
-        await parts.host.write(lambda tx: tx.audit("code.shown", who=each.caller, by=by))
-        return parts.link(each), parts.codes.digits(each)
+        """The guest's link and, if the pass has a lock, its code. Showing a code is audited.
+
+        A pass that is over is refused with `PASS_ENDED`.
+        """
+        issued = self._parts.issued(await self._parts.issuer.show_code(pass_id, by))
+        return issued.link, issued.code
+
+    def _identity(self, held: Iterable[NamedTarget], name: str) -> str:
+        found = self._parts.host.find_target(name)
+        now = found.identity if found else name
+        return next((named.identity for named in held if named.name == name), now)
 
 
 def _written(at_ms: int) -> str:

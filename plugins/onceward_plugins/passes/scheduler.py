@@ -141,10 +141,12 @@ class CodeScheduler:
             if now >= self._surveys[lock.identity].look_at
         }
         paces = {}
-        # Passes that are over come first, since they free the slots that the others need.
-        for each in sorted(passes, key=lambda p: (not p.is_over(now_ms), p.starts_at_ms)):
-            phase = is_over, is_wanted = each.is_over(now_ms), each.wants_code(now_ms)
+        # Passes that want no code come first, since they free the slots that the others need.
+        for each in sorted(passes, key=lambda p: (p.is_on(now_ms), p.starts_at_ms)):
+            is_wanted = each.wants_code(now_ms)
             for code in each.codes:
+                is_over = each.is_done_with(code, now_ms)
+                phase = is_over, is_wanted, each.salt, code.salt
                 key = each.id, code.lock.identity
                 pace = self._paces.get(key)
                 paces[key] = pace = pace if pace and pace.phase == phase else Pace(phase)

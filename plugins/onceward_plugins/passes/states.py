@@ -13,7 +13,9 @@ MAX_SETS = 3
 MAX_CLEARS = 5
 
 Event = (
-    Reading | Literal["claimed", "spent", "over", "cleared", "copy", "restored", "retry", "dismiss"]
+    Reading
+    | Literal["claimed", "spent", "over", "cleared", "copy", "restored", "retry", "dismiss"]
+    | Literal["renew", "gone"]
 )
 
 
@@ -21,7 +23,7 @@ class State(StrEnum):
     """Where a pass's code stands in one lock."""
 
     WAITING = "waiting"
-    """It has no slot, and nothing was sent."""
+    """It has no slot, and is not in the lock."""
     UNSURE = "unsure"
     """It was waiting before a restore or lost data, and may have been set since."""
     SETTING = "setting"
@@ -29,7 +31,7 @@ class State(StrEnum):
     MISSING = "missing"
     """The lock never took it, has lost it, or has it switched off."""
     ENDING = "ending"
-    """Its pass is over, and an empty slot proves nothing yet."""
+    """It must go, and an empty slot proves nothing yet."""
     CLEARING = "clearing"
     COPIED = "copied"
     """It should be gone, but someone put it in another slot, which is only watched."""
@@ -51,6 +53,7 @@ MOVES: dict[State, dict[Event, State]] = {
         "claimed": State.SETTING,
         "match": State.SET,
         "over": State.UNUSED,
+        "gone": State.REMOVED,
         "copy": State.COPIED,
         "restored": State.UNSURE,
     },
@@ -85,10 +88,10 @@ MOVES: dict[State, dict[Event, State]] = {
         "copy": State.COPIED,
         "dismiss": State.DISMISSED,
     },
-    State.REMOVED: {"retry": State.WAITING},
-    State.REPLACED: {"retry": State.WAITING},
-    State.DISMISSED: {},
-    State.UNUSED: {"retry": State.WAITING},
+    State.REMOVED: {"retry": State.WAITING, "renew": State.WAITING},
+    State.REPLACED: {"retry": State.WAITING, "renew": State.WAITING},
+    State.DISMISSED: {"renew": State.WAITING},
+    State.UNUSED: {"retry": State.WAITING, "renew": State.WAITING},
 }
 
 LEAVING = frozenset({State.ENDING, State.CLEARING})

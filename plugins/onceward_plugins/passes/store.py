@@ -3,13 +3,13 @@
 They hold no link and no code, and the audit holds no name.
 """
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from onceward import Grants, Refusal, Transaction
+from onceward import Host, Refusal, Transaction
 from onceward_plugins.passes.model import Code, NamedTarget, Pass, caller_of
 from onceward_plugins.passes.states import MOVES, OPEN, Event, State
 
@@ -50,8 +50,18 @@ MIGRATIONS = (
         state IN ('setting', 'ending')
     ) WHERE slot IS NOT NULL;
     """,
+    """
+    ALTER TABLE passes ADD COLUMN note TEXT NOT NULL DEFAULT '';
+    ALTER TABLE passes ADD COLUMN salt TEXT NOT NULL DEFAULT '';
+    ALTER TABLE passes ADD COLUMN manager TEXT NOT NULL DEFAULT '';
+    ALTER TABLE passes ADD COLUMN request_id BLOB;
+    CREATE UNIQUE INDEX passes_by_request_id ON passes (request_id);
+    ALTER TABLE passes_codes ADD COLUMN salt TEXT NOT NULL DEFAULT '';
+    ALTER TABLE passes_codes ADD COLUMN dropped INTEGER NOT NULL DEFAULT 0;
+    """,
 )
 
+_PLAIN = ("name", "note", "salt", "manager", "code_length")
 _CHANGING = [name for name in Code.__struct_fields__ if name not in ("pass_id", "lock")]
 _CODES = f"SELECT pass_id, lock_name, lock, {', '.join(_CHANGING)} FROM passes_codes"
 _UPDATE = f"UPDATE passes_codes SET {' = ?, '.join(_CHANGING)} = ? WHERE pass_id = ? AND lock = ?"
@@ -59,28 +69,47 @@ _IS_OPEN = f"state IN ({', '.join(repr(state.value) for state in sorted(OPEN))})
 _AUDITED = {State.SET, State.MISSING, State.COPIED, State.REMOVED, State.REPLACED, State.DISMISSED}
 
 
+class Request(NamedTuple):
+    """Keyed digests of an order's `request_id`, and of the whole order."""
+
+    id: bytes
+    content: bytes
+
+
 class Passes:
     """Loads and stores passes, joining each row with its grant set."""
 
-    def __init__(self, grants: Grants) -> None:
-        self._grants = grants
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._grants = host.grants
 
-    def add(self, tx: Transaction, new: Pass, request: bytes | None) -> None:
+    def add(self, tx: Transaction, new: Pass, request: Request | None) -> None:
         tx.execute(
-            "INSERT INTO passes VALUES (?, ?, ?, ?, ?)",
+            "INSERT INTO passes (id, request_id, request, code_length, manager, name, targets)"
+            " VALUES (?, ?, ?, ?, ?, '', x'')",
             new.id,
-            request,
-            new.name,
-            msgspec.json.encode(new.targets),
+            *(request or (None, None)),
             new.code_length,
+            new.manager,
         )
-        for code in new.codes:
+        self.update(tx, new)
+
+    def update(self, tx: Transaction, each: Pass) -> None:
+        """Store all but its grant set and the states of its codes."""
+        query = "UPDATE passes SET name = ?, note = ?, salt = ?, targets = ? WHERE id = ?"
+        targets = msgspec.json.encode(each.targets)
+        tx.execute(query, each.name, each.note, each.salt, targets, each.id)
+        for code in each.codes:
             tx.execute(
-                "INSERT INTO passes_codes (pass_id, lock_name, lock, state) VALUES (?, ?, ?, ?)",
-                new.id,
+                "INSERT INTO passes_codes (pass_id, lock_name, lock, state, salt, dropped)"
+                " VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (pass_id, lock)"
+                " DO UPDATE SET dropped = ?6, salt = iif(state = ?4, ?5, salt)",
+                each.id,
                 code.lock.name,
                 code.lock.identity,
-                code.state,
+                State.WAITING,
+                each.salt,
+                code.dropped,
             )
 
     def find(self, tx: Transaction, pass_id: str) -> Pass | None:
@@ -91,8 +120,18 @@ class Passes:
             return found
         raise Refusal("PASS_NOT_FOUND", "There is no such pass.")
 
-    def made_by(self, tx: Transaction, request: bytes | None) -> Pass | None:
-        return next(iter(self._select(tx, "request = ?", request)), None)
+    def made_by(self, tx: Transaction, request: Request | None) -> Pass | None:
+        """The pass of an earlier order like this. Refuses if its id came with other content."""
+        if request is None:
+            return None
+        found = self._select(tx, "request = ?", request.content)
+        if not found and tx.value("SELECT 1 FROM passes WHERE request_id = ?", request.id):
+            raise Refusal(
+                "PASS_CONFLICT",
+                "This request has already made a pass, with other content. Change that pass, or "
+                "start a new one with another `request_id`.",
+            )
+        return next(iter(found), None)
 
     def all(self, tx: Transaction) -> list[Pass]:
         """The newest first."""
@@ -107,23 +146,37 @@ class Passes:
         tx.execute("DELETE FROM passes WHERE id = ?", pass_id)
 
     def _select(self, tx: Transaction, condition: str, *values: Any) -> list[Pass]:
-        query = f"SELECT id, name, targets, code_length FROM passes WHERE {condition}"
+        query = f"SELECT id, targets, {', '.join(_PLAIN)} FROM passes WHERE {condition}"
         return [self._load(tx, *row) for row in tx.rows(f"{query} ORDER BY rowid DESC", *values)]
 
-    def _load(self, tx: Transaction, pass_id: str, name: str, targets: bytes, length: int) -> Pass:
-        held = self._grants.get(tx, caller_of(pass_id))
+    def _load(self, tx: Transaction, pass_id: str, targets: bytes, *plain: Any) -> Pass:
         codes = tx.rows(f"{_CODES} WHERE pass_id = ? ORDER BY rowid", pass_id)
-        return Pass(
+        each = Pass(
             id=pass_id,
-            name=name,
             targets=msgspec.json.decode(targets, type=tuple[NamedTarget, ...]),
             codes=tuple(_code(*row) for row in codes),
-            code_length=length,
-            # A pass that has lost its grant set ended long ago.
-            starts_at_ms=(held and held.starts_at_ms) or 0,
-            ends_at_ms=(held and held.ends_at_ms) or 0,
-            revoked_at_ms=held.revoked_at_ms if held else None,
-            suspended=bool(held and held.suspended),
+            zone=self._host.time_zone,
+            **dict(zip(_PLAIN, plain, strict=True)),
+        )
+        if (held := self._grants.get(tx, each.caller)) is None:
+            return each  # A pass that has lost its grant set ended long ago.
+        return replace(
+            each,
+            targets=tuple(
+                NamedTarget(named.name, held.devices.get(named.name, named.identity))
+                for named in each.targets
+            ),
+            grants=tuple(
+                replace(grant, targets=(name,))
+                for grant in held.grants
+                if grant.who == each.caller
+                for name in grant.targets
+            ),
+            starts_at_ms=held.starts_at_ms or 0,
+            ends_at_ms=held.ends_at_ms or 0,
+            hours=held.hours,
+            revoked_at_ms=held.revoked_at_ms,
+            suspended=held.suspended,
         )
 
 
@@ -133,7 +186,8 @@ def is_finished(each: Pass, now_ms: int) -> bool:
 
 
 def names(tx: Transaction) -> dict[str, str]:
-    return {caller_of(pass_id): name for pass_id, name in tx.rows("SELECT id, name FROM passes")}
+    """By id."""
+    return dict(tx.rows("SELECT id, name FROM passes"))
 
 
 def open_codes(tx: Transaction) -> list[Code]:
@@ -177,7 +231,7 @@ def move(tx: Transaction, code: Code, event: Event, by: str | None = None, **cha
     if state != before.state:
         changes.setdefault("trouble", "")
     after = amend(tx, code, state=state, **changes)
-    if event == "retry" or (state != before.state and state in _AUDITED):
+    if event == "retry" or (state != before.state and state in _AUDITED and event != "gone"):
         tx.audit(
             "code.retried" if event == "retry" else f"code.{state}",
             who=caller_of(code.pass_id),
@@ -188,6 +242,13 @@ def move(tx: Transaction, code: Code, event: Event, by: str | None = None, **cha
     return after
 
 
+def renew(tx: Transaction, each: Pass, codes: Iterable[Code]) -> None:
+    """Have those of these codes that are out of their lock wait for the pass to want them again."""
+    for code in codes:
+        if not each.is_done_with(current(tx, code), tx.now_ms):
+            move(tx, code, "renew", salt=each.salt)
+
+
 def _code(pass_id: str, lock_name: str, lock: str, state: str, *rest: Any) -> Code:
     code = Code(pass_id, NamedTarget(lock_name, lock), State(state), *rest)
-    return replace(code, unanswered=bool(code.unanswered))
+    return replace(code, unanswered=bool(code.unanswered), dropped=bool(code.dropped))

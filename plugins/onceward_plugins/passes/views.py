@@ -3,15 +3,15 @@
 Until the lock is seen without a code that should be gone, they say "code may still work".
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from onceward import Host
+from onceward import Grant, Host
 from onceward_capabilities.locks import LockKind
 from onceward_plugins.passes.locks import Locks, title_of
-from onceward_plugins.passes.model import Code, Pass, Standing
+from onceward_plugins.passes.model import Code, NamedTarget, Pass, Standing
 from onceward_plugins.passes.states import MAX_CLEARS, State
 
 Level = Literal["ok", "warning", "error"]
@@ -23,6 +23,7 @@ _ONLY_OCCUPANCY = (
     "This lock shows only whether a slot is in use. If someone changes the code there, the "
     "gateway may not notice, and clears the slot all the same."
 )
+_OUTSIDE_HOURS = "It goes into the lock at the start of the pass's next hours."
 _NO_SLOT_NAMED = "Its keypad does not say whose code was used, so the timeline cannot either."
 
 _WORDS: dict[State, tuple[str, str]] = {
@@ -41,6 +42,16 @@ _WORDS: dict[State, tuple[str, str]] = {
 class TargetView(Struct, frozen=True):
     target: str
     title: str
+
+
+class GrantView(Struct, frozen=True, kw_only=True):
+    """One thing that a guest may do."""
+
+    capability: str
+    target: str
+    arguments: dict[str, Any]
+    ask: bool
+    sentence: str
 
 
 class CodeView(Struct, frozen=True, kw_only=True):
@@ -75,6 +86,10 @@ class PassView(Struct, frozen=True, kw_only=True):
     revoked_at_ms: int | None
     targets: list[TargetView]
     codes: list[CodeView]
+    grants: list[GrantView]
+    hours: list[str]
+    outside_hours: bool
+    note: str
 
     @property
     def is_over(self) -> bool:
@@ -85,6 +100,30 @@ class PassView(Struct, frozen=True, kw_only=True):
         return any(code.may_still_work for code in self.codes)
 
 
+class IssuedPass(PassView, frozen=True, kw_only=True):
+    """A pass with its link and door code."""
+
+    link: str
+    code: str | None
+    """None for a pass with no lock, and for a repeated order."""
+    warning: str | None
+
+
+def grant_view(host: Host, grant: Grant, named: NamedTarget) -> GrantView:
+    capability, found = host.capabilities.get(grant.capability), host.find_target(named.identity)
+    title = title_of(host, named)
+    sentence = f"use {grant.capability} on {title}, once its plugin is enabled"
+    if capability:
+        sentence = capability.describe_on(found.target if found else None, title, grant.limits)
+    return GrantView(
+        capability=grant.capability,
+        target=named.name,
+        arguments=grant.limits,
+        ask=grant.ask,
+        sentence=sentence,
+    )
+
+
 def caveats(kind: LockKind | None, *, masks: bool = False) -> list[str]:
     """What a lock of this kind cannot show. One of any kind may mask its digits."""
     hides_digits = masks or bool(kind and not kind.shows_digits)
@@ -93,16 +132,23 @@ def caveats(kind: LockKind | None, *, masks: bool = False) -> list[str]:
 
 def view(host: Host, locks: Locks, each: Pass) -> PassView:
     now_ms = host.clock.now_ms()
+    standing = each.standing(now_ms)
+    # A lock that was taken out of the pass is shown until its code is seen to go.
+    codes = [code for code in each.codes if not code.dropped or each.may_still_work(code, now_ms)]
     return PassView(
         id=each.id,
         caller=each.caller,
         name=each.name,
-        state=each.standing(now_ms),
+        state=standing,
         starts_at_ms=each.starts_at_ms,
         ends_at_ms=each.ends_at_ms,
-        revoked_at_ms=each.revoked_at_ms,
+        revoked_at_ms=each.revoked_at_ms if standing == "revoked" else None,
         targets=[TargetView(target.name, title_of(host, target)) for target in each.targets],
-        codes=[_code_view(host, locks, each, code, now_ms) for code in each.codes],
+        codes=[_code_view(host, locks, each, code, now_ms) for code in codes],
+        grants=[grant_view(host, *holding) for holding in each.holdings()],
+        hours=list(each.hours),
+        outside_hours=standing == "active" and not each.is_on(now_ms),
+        note=each.note,
     )
 
 
@@ -142,12 +188,18 @@ def _lingering(code: Code) -> tuple[Level, str, str]:
 
 def _current(each: Pass, code: Code, now_ms: int) -> tuple[Level, str, str]:
     standing = each.standing(now_ms)
-    state = State.UNUSED if code.state is State.WAITING and each.is_over(now_ms) else code.state
+    state = code.state
+    if state is State.WAITING and each.is_over(now_ms):
+        state = State.REMOVED if code.clears else State.UNUSED
     summary, detail = _WORDS[state]
     if each.is_over(now_ms):
         return "ok", summary, detail
     if standing == "suspended" and state in (State.SET, State.SETTING, State.UNSURE):
         return "warning", MAY_STILL_WORK, "A suspension stops the link, but not the keypad."
+    if state is State.WAITING and each.hours and not each.is_on(now_ms):
+        return "ok", "Code waits for its hours", _OUTSIDE_HOURS
+    if state is State.WAITING and standing == "active" and not code.trouble:
+        return "ok", summary, "It is about to go into the lock."
     if state is State.SET and code.trouble:
         return "ok", summary, f"That is the last that was seen. {code.trouble}"
     if state is State.SET and code.seen == "masked":

@@ -61,7 +61,7 @@ class Scripts(Service[ScriptSettings]):
         host.contribute(PAUSED)
         # Only an approval lets a script run, so any other grant would look valid and do nothing.
         advice = "To let someone run a script, approve it on its own page."
-        host.contribute(GrantedElsewhere(RUN_SCRIPT.id, advice))
+        host.contribute(GrantedElsewhere(RUN_SCRIPT.id, advice, runner.why_not_in_pass))
         if web:
             Routes(host, web, runner)
             Pages(host, web, self._library)

@@ -20,6 +20,7 @@ from onceward import (
     Binding,
     Capability,
     Host,
+    Located,
     Operation,
     Outcome,
     Receipt,
@@ -30,6 +31,7 @@ from onceward import (
     Target,
     Traits,
 )
+from onceward_plugins.passes import is_pass
 from onceward_plugins.scripts import run_records
 from onceward_plugins.scripts.approvals import RUN, Approval
 from onceward_plugins.scripts.library import Library
@@ -150,6 +152,19 @@ class Runner(Adapter[Settings]):
         # The dry run itself tells of the approval's own times and count.
         return [problem.detail] if problem and not problem.code.startswith("GRANT_") else []
 
+    async def why_not_in_pass(self, script: Located) -> str | None:
+        """A pass's runs are under the pass's own grant, which neither counts nor asks for this."""
+        return await self._why_not_shared(script.target.name)
+
+    async def _why_not_shared(self, name: str) -> str | None:
+        approval = self.library.approvals.current.get(name)
+        held = (await self.library.approvals.grant_sets()).get(approval.set_id if approval else "")
+        if approval is None or held is None:
+            return "The script is not approved."
+        if approval.ask or held.max_uses is not None:
+            return "Its approval counts its runs or asks each time, which a pass would get round."
+        return None
+
     def _set_targets(self, names: set[str]) -> None:
         traits = Traits(kind=RUN_SCRIPT.kinds[0])
         self.host.set_topology(
@@ -160,7 +175,7 @@ class Runner(Adapter[Settings]):
     def _approval(self, name: str, operation: Operation) -> Approval:
         approval = self.library.approvals.current.get(name)
         # Any other grant would get round the approval's callers and its count of uses.
-        if approval is None or operation.grant != approval.set_id:
+        if approval is None or not (operation.grant == approval.set_id or is_pass(operation.grant)):
             raise Refusal(
                 "CAPABILITY_DENIED",
                 f"Only a script's current approval lets a caller run it, and {operation.grant} is "
@@ -181,6 +196,8 @@ class Runner(Adapter[Settings]):
     ) -> tuple[Approval, list[Request]]:
         reading = await self.library.read(name)
         approval = self._approval(name, operation)
+        if is_pass(operation.grant) and (reason := await self._why_not_shared(name)):
+            raise Refusal("CAPABILITY_DENIED", reason)
         if reading.problem:
             raise reading.problem
         requests = []

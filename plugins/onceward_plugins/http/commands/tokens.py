@@ -19,7 +19,7 @@ def tokens() -> None:
 @click.argument("name")
 @click.option(
     "--role",
-    type=click.Choice(["caller", "viewer", "kiosk", "admin"]),
+    type=click.Choice(["caller", "viewer", "kiosk", "pass-manager", "admin"]),
     default="caller",
     show_default=True,
     help="Which routes it opens. What it may operate is up to its grants.",

@@ -1,116 +1,94 @@
+// The guest's page: the shared controls, on the routes that a link's secret opens.
+
+import { showControls } from "../http/controls.js";
+import { element } from "../http/widgets.js";
+
 // The secret stays in the fragment, so that a reload or a bookmark keeps working.
 const secret = location.hash.match(/^#([a-z0-9]*)/i)?.[1].toLowerCase().slice(0, 200) ?? "";
-const [notice, switches, door] = ["notice", "switches", "door"].map((id) => document.getElementById(id));
+const part = (id) => document.getElementById(id);
 
-const POLL_MS = 4000;
-const DOUBLE_TAP_MS = 1500;
-const RETRY_MS = 30_000;
+const LOOK_MS = 7000;
+const JOB_MS = 60_000;
 
-const REFUSALS = {
-  RATE_LIMITED: "Too many presses. Wait a minute.",
-  TARGET_UNAVAILABLE: "It is offline. Nothing was sent.",
-  PROVIDER_UNAVAILABLE: "The home is not connected. Nothing was sent.",
-};
-
-let timer;
+let controls;
 let closed = false;
-let asked = 0;
-// By switch: its latest press. The same button, soon after or with no answer yet, is the same job.
-const presses = new Map();
 
-async function post(path, fields) {
+async function post(path, fields, patienceMs = LOOK_MS) {
   const response = await fetch(path, {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify({ secret, ...fields }),
     credentials: "omit",
-    signal: AbortSignal.timeout?.(20_000),
+    signal: AbortSignal.timeout?.(patienceMs),
   });
-  // A tunnel's own error page says nothing about the press.
+  // A tunnel's own error page says nothing about a job.
   if (response.status >= 500) throw new Error(response.statusText);
   const body = await response.json();
-  if ([401, 403].includes(response.status)) close(body.detail);
+  if ([401, 403].includes(response.status) || body.failure_code === "TOO_MANY_GUESSES") close(body.detail);
   return { ok: response.ok, body };
 }
 
+// A screen reader speaks each change, so what is the same is left alone.
+function write(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
 function say(text, tone) {
-  if (notice.textContent !== text) notice.textContent = text;
-  notice.className = `notice ${tone}`;
+  write(part("notice"), text);
+  Object.assign(part("notice"), { className: `notice ${tone}`, hidden: !text });
+}
+
+function list(id, items) {
+  const place = part(id).querySelector("ul") ?? part(id);
+  part(id).hidden = !items.length;
+  if (place.textContent !== items.map((each) => each.textContent).join("")) place.replaceChildren(...items);
 }
 
 function close(reason) {
   closed = true;
-  document.querySelector("h1").textContent = "Guest pass";
-  switches.replaceChildren();
-  door.hidden = true;
+  write(document.querySelector("h1"), "Guest pass");
+  controls?.stop();
+  for (const id of ["doors", "note", "hours", "later"]) part(id).hidden = true;
   say(reason, "bad");
 }
 
 function show(pass) {
-  document.querySelector("h1").textContent = `Welcome, ${pass.name}`;
-  say(pass.notice, pass.usable ? "ok" : "warn");
-  door.hidden = !pass.has_code;
-  pass.switches.forEach((each, index) => {
-    if (!switches.children[index]) switches.append(document.getElementById("switch").content.cloneNode(true));
-    const tile = switches.children[index];
-    tile.querySelector("h2").textContent = each.title;
-    tile.setAttribute("aria-label", each.title);
-    const badge = tile.querySelector(".badge");
-    badge.textContent = each.available ? (each.on ? "Now on" : "Now off") : "Offline";
-    badge.className = `badge ${each.available ? (each.on ? "ok" : "") : "warn"}`;
-    badge.hidden = !pass.usable || (each.available && each.on === null);
-    for (const button of tile.querySelectorAll("button")) {
-      button.disabled = !pass.usable;
-      button.setAttribute("aria-pressed", each.available && each.on === (button.value === "on"));
-    }
-  });
+  const item = (text) => element("li", {}, text);
+  write(document.querySelector("h1"), `Welcome, ${pass.name}`);
+  say(pass.notice, pass.usable && !pass.doors.some((each) => each.has_trouble) ? "ok" : "warn");
+  list("doors", pass.doors.map((each) => element("p", { className: each.has_trouble ? "notice bad" : "notice" }, each.text)));
+  list("hours", pass.next_hours.map(item));
+  list("later", pass.usable ? [] : pass.titles.map(item));
+  write(part("note").querySelector("p"), pass.note);
+  part("note").hidden = !pass.note;
 }
 
-async function refresh() {
-  clearTimeout(timer);
-  if (closed) return;
-  const turn = ++asked;
-  if (!document.hidden) {
-    const answer = await post("/guest/pass").catch(() => null);
-    if (closed || turn !== asked) return;
-    if (answer?.ok) show(answer.body);
-    else say(answer?.body.detail ?? "The home is not answering. Trying again…", "warn");
+async function load() {
+  const answer = await post("/guest/pass").catch(() => null);
+  if (closed) return [];
+  if (!answer?.ok) {
+    // The controls say that the gateway is away. What it said before may no longer be true.
+    say("", "");
+    list("doors", []);
+    throw new Error("no pass");
   }
-  timer = setTimeout(refresh, POLL_MS);
+  show(answer.body);
+  return answer.body.targets;
 }
 
-function words({ stage, failure_code }) {
-  if (stage === "provider-accepted") return "Sent.";
-  if (stage === "unknown") return "It may or may not have switched.";
-  return REFUSALS[failure_code] ?? "That did not work. Please ask your host.";
+const send = async (job) => (await post("/guest/jobs", job, JOB_MS)).body;
+
+async function read(consent) {
+  const { ok, body } = await post("/guest/consent", { consent });
+  if (!ok) throw new Error(body.detail);
+  return body;
 }
 
-async function press(tile, on) {
-  const index = [...switches.children].indexOf(tile);
-  let job = presses.get(index);
-  if (job?.on !== on || Date.now() > job.until) {
-    const id = [...crypto.getRandomValues(new Uint32Array(4))].map((part) => part.toString(36)).join("-");
-    presses.set(index, (job = { id, on }));
-  }
-  job.until = Infinity;
-  const line = tile.querySelector(".answer");
-  line.textContent = "Sending…";
-  line.classList.remove("failed");
-  const answer = await post("/guest/presses", { press_id: job.id, switch: index, on }).catch(() => null);
-  job.until = Date.now() + (answer ? DOUBLE_TAP_MS : RETRY_MS);
-  if (presses.get(index) !== job) return;
-  line.textContent = answer ? words(answer.body) : "No answer. It is safe to press again.";
-  line.classList.toggle("failed", answer?.body.stage !== "provider-accepted");
-  refresh();
-  setTimeout(refresh, 1000); // A device reports its new state a moment later.
+function explain({ stage }) {
+  return { "provider-accepted": "Sent.", "provider-rejected": "That did not work. Please ask your host." }[stage];
 }
 
-switches.addEventListener("click", (event) => {
-  const button = event.target.closest("button");
-  if (button) press(button.closest(".tile"), button.value === "on");
-});
-document.addEventListener("visibilitychange", refresh);
 addEventListener("hashchange", () => location.reload());
 
-if (secret) refresh();
+if (secret) controls = showControls(part("devices"), { load, send, consent: { read }, explain });
 else close("This link is not complete. Ask your host to send it again.");
