@@ -7,9 +7,12 @@ import json
 import os
 import re
 import secrets
+import select
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import click
 
@@ -17,9 +20,13 @@ from onceward import OncewardError, config_option
 from onceward_plugins.cloudlink import public_key_of
 
 _USUAL_URL = "http://homeassistant.local:8123"
+_USUAL_GUESTS = "0.0.0.0:8471"
+_PIPE_WAIT_S = 3
+_MAX_BYTES = 65_536
 _PAGE = re.compile(
     r"(?<=[^/])/(profile|config|lovelace|home|dashboard-[\w-]+|developer-tools)([/?#].*)?$"
 )
+_GUESTS = "Let guests' phones on the home network open their passes, on port 8471?"
 _HOME = """\
 [adapters.home]
 type = "homeassistant"
@@ -36,8 +43,8 @@ time_zone = {zone}
 [plugins.http]
 listen = {listen}
 admin_token_file = "admin.token"
-# To let guests' phones on the home network open their passes, enable this and restart.
-# guest_listen = "0.0.0.0:8471"
+# Where guests' phones open their passes, and nothing else. A change needs a restart.
+{guests}
 
 # Nothing runs without a grant. Make one in the console, or here: `onceward targets` lists what
 # can be granted, and `onceward reload` applies it.
@@ -76,7 +83,14 @@ admin_token_file = "admin.token"
     show_default=True,
     help="The console's address and port.",
 )
-def init(config: Path, url: str | None, token_file: TextIO | None, listen: str) -> None:
+@click.option(
+    "--guest-listen",
+    metavar="ADDRESS",
+    help=f"Where guests' phones open their passes, such as {_USUAL_GUESTS}.",
+)
+def init(
+    config: Path, url: str | None, token_file: TextIO | None, listen: str, guest_listen: str | None
+) -> None:
     """Write a configuration, with new keys and an admin token."""
     from tzlocal import get_localzone_name
 
@@ -84,9 +98,14 @@ def init(config: Path, url: str | None, token_file: TextIO | None, listen: str) 
         raise OncewardError(f"{config} already exists. Edit it, or name another file with -c.")
     folder = config.parent
     try:
-        url, token = _home_assistant(url, token_file, folder / "ha.token")
+        ask = _questions()
+        # Whoever gives the address as a flag expects no further question.
+        offers_guests = not (url or guest_listen)
+        url, token = _home_assistant(url, token_file, folder / "ha.token", ask)
+        if offers_guests and ask(_GUESTS, default="yes", value_proc=_yes_or_no):
+            guest_listen = _USUAL_GUESTS
         _check_home(token=token)
-        _check_listen(listen)
+        _check_listen(listen, guest_listen)
         folder.mkdir(parents=True, exist_ok=True)
         if token:
             _keep_or_write(folder / "ha.token", token)
@@ -96,7 +115,13 @@ def init(config: Path, url: str | None, token_file: TextIO | None, listen: str) 
         if not url:
             home = "".join(f"# {line}\n" for line in home.splitlines())
         zone = json.dumps(get_localzone_name() or "UTC")
-        text = _FILE.format(zone=zone, home=home, listen=json.dumps(listen), public_key=public_key)
+        guests = (
+            "# " * (not guest_listen)
+            + f"guest_listen = {json.dumps(guest_listen or _USUAL_GUESTS)}"
+        )
+        text = _FILE.format(
+            zone=zone, home=home, listen=json.dumps(listen), guests=guests, public_key=public_key
+        )
         config.write_text(text)
     except OSError as error:
         raise OncewardError(f"{error.filename}: {error.strerror}.") from None
@@ -113,29 +138,61 @@ def init(config: Path, url: str | None, token_file: TextIO | None, listen: str) 
     click.echo(f"  onceward console{named}  # in another terminal: prints a link that signs you in")
 
 
+def _questions() -> Callable[..., Any]:
+    """Asks as `click.prompt` does. A pipe answers a line each, and gives None once it runs out."""
+    if sys.stdin.isatty():
+        return click.prompt
+    lines = _piped_lines()
+
+    def from_pipe(
+        _: str, default: str = "", value_proc: Callable[[str], Any] = str, **__: object
+    ) -> Any:
+        line = next(lines, None)
+        try:
+            return None if line is None else value_proc(line or default)
+        except click.UsageError as error:
+            raise ValueError(error.message) from None
+
+    return from_pipe
+
+
+def _piped_lines() -> Iterator[str]:
+    # A program may leave a pipe open with nothing to say, and must not wait for ever.
+    with suppress(OSError):
+        if not select.select([sys.stdin], [], [], _PIPE_WAIT_S)[0]:
+            return
+    while line := sys.stdin.readline(_MAX_BYTES):
+        yield line.removeprefix("\ufeff").strip()
+
+
+def _yes_or_no(written: str) -> bool:
+    answer: bool = click.BOOL.convert(written, None, None)
+    return answer
+
+
 def _home_assistant(
-    url: str | None, token_file: TextIO | None, saved: Path
+    url: str | None, token_file: TextIO | None, saved: Path, ask: Callable[..., Any]
 ) -> tuple[str | None, str]:
     """The address and token, from flags, from a file that is already there, or by asking."""
     from onceward import read_text
 
-    asking = sys.stdin.isatty()
-    if url:
-        url = _address(url)
-    elif asking:
-        url = click.prompt("Home Assistant's address", default=_USUAL_URL, value_proc=_answered)
-    token = read_text(saved, 65_536).strip() if saved.exists() else ""
+    token = read_text(saved, _MAX_BYTES).strip() if saved.exists() else ""
     if token_file:
         try:
-            given = token_file.read(65_536).strip()
+            given = token_file.read(_MAX_BYTES).strip()
         except UnicodeDecodeError:
             raise ValueError("--token-file is not UTF-8. Save it again as plain text.") from None
         if not given or token not in ("", given):
             raise ValueError(f"{saved} holds another token." if given else "the token is empty.")
         token = given
-    elif asking and not token:
+    # Only now, since the token's file may be standard input.
+    if url:
+        url = _address(url)
+    else:
+        url = ask("Home Assistant's address", default=_USUAL_URL, value_proc=_answered)
+    if not token:
         question = "A long-lived token (in Home Assistant: your profile > Security)"
-        token = click.prompt(question, hide_input=True).strip()
+        token = (ask(question, hide_input=True) or "").strip()
     return url or (_USUAL_URL if token else None), token
 
 
@@ -163,21 +220,23 @@ def _check_home(url: str = _USUAL_URL, token: str = "") -> None:
     adapter.settings_type(url=url, token_file=SecretFile(Path("ha.token"), token or "later"))
 
 
-def _check_listen(listen: str) -> None:
+def _check_listen(listen: str, guest_listen: str | None) -> None:
     from onceward import SecretFile
     from onceward_plugins.http import Web
 
+    token = SecretFile(Path("admin.token"), "later")
     try:
-        Web.settings_type(listen=listen, admin_token_file=SecretFile(Path("admin.token"), "later"))
+        Web.settings_type(listen=listen, guest_listen=guest_listen, admin_token_file=token)
     except ValueError as error:
-        raise ValueError(f"--{error}") from None  # The message starts with the setting's name.
+        # The message starts with the setting's name.
+        raise ValueError(f"--{error}".replace("--guest_", "--guest-")) from None
 
 
 def _keep_or_write(path: Path, secret: str) -> str:
     from onceward import read_text
 
     if path.exists() and path.stat().st_size:
-        return read_text(path, 65_536).strip()
+        return read_text(path, _MAX_BYTES).strip()
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
         path.chmod(0o600)
         file.write(secret + "\n")

@@ -1,6 +1,7 @@
 import os
 import pty
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -91,6 +92,7 @@ def test_init_asks_on_a_terminal_and_hides_the_token():
             (b"8123]: ", b"127.0.0.1:9\n"),
             (b"8123.\r\nHome", b"http://127.0.0.1:9\n"),
             (b"Security): ", b"s3cret\n"),
+            (b"[yes]: ", b"\n"),
         ):
             while prompt not in shown:
                 shown += os.read(owner, 1024)
@@ -100,4 +102,35 @@ def test_init_asks_on_a_terminal_and_hides_the_token():
     os.close(terminal)
     assert (process.returncode, Path("ha.token").read_text()) == (0, "s3cret\n")
     assert 'url = "http://127.0.0.1:9"' in Path("gateway.toml").read_text()
+    assert '\nguest_listen = "0.0.0.0:8471"' in Path("gateway.toml").read_text()
     assert b"s3cret" not in shown
+
+
+@pytest.mark.parametrize(
+    ("flags", "piped", "guests"),
+    [
+        ("", "http://127.0.0.1:9\ns3cret\n", None),
+        ("", "\ufeffhttp://127.0.0.1:9\r\ns3cret\r\nYes\r\n", "0.0.0.0:8471"),
+        ("", "http://127.0.0.1:9\ns3cret\nn", None),
+        ("--url http://127.0.0.1:9 --guest-listen 127.0.0.1:9000", "s3cret", "127.0.0.1:9000"),
+        ("--url http://127.0.0.1:9 --token-file -", "s3cret\n", None),
+    ],
+)
+def test_piped_answers_count_and_no_guest_listener_opens_unasked(flags, piped, guests):
+    result = run(f"init {flags}", input=piped)
+    written = tomllib.loads(Path("gateway.toml").read_text())
+    assert written["adapters"]["home"]["url"] == "http://127.0.0.1:9"
+    assert written["plugins"]["http"].get("guest_listen") == guests
+    assert (Path("ha.token").read_text(), "s3cret" in result.output) == ("s3cret\n", False)
+
+
+@pytest.mark.parametrize("piped", ["s3cret\n", "http://127.0.0.1:9\ns3cret\nperhaps\n"])
+def test_a_wrong_piped_answer_writes_nothing(piped):
+    result = run("init", input=piped)
+    assert "No configuration was written" in result.stderr
+    assert (list(Path().iterdir()), "s3cret" in result.output) == ([], False)
+
+
+def test_a_pipe_that_stays_silent_does_not_hold_init_up():
+    with subprocess.Popen([ONCEWARD, "init"], stdin=subprocess.PIPE) as process:
+        assert process.wait(timeout=60) == 0

@@ -31,7 +31,12 @@ def init_on_a_terminal(url, token):
     with subprocess.Popen([ONCEWARD, "init"], start_new_session=True, **streams) as process:
         os.close(terminal)
         shown = b""
-        for prompt, answer in ((b"8123]: ", url), (b"Security): ", token), (b"signs you in", "")):
+        for prompt, answer in (
+            (b"8123]: ", url),
+            (b"Security): ", token),
+            (b"[yes]: ", "y"),
+            (b"signs you in", ""),
+        ):
             while prompt not in shown:
                 shown += os.read(owner, 1024)
             if answer:
@@ -73,12 +78,6 @@ async def test_a_new_owner_switches_a_lamp_and_so_does_their_guest(
 
         await owner.get_by_role("link", name="Passes").click()
         await owner.get_by_role("link", name="New pass").click()
-        await expect(owner.get_by_text('guest_listen = "0.0.0.0:8471"')).to_be_visible()
-        config.write_text(config.read_text().replace("# guest_listen", "guest_listen"))
-        assert gateway.stop() == 0
-        gateway.start()
-        wait_until(lambda: gateway.log.count("Connected to Home Assistant") == 2)
-        await owner.reload()
         await expect(owner.get_by_text("works only on your home network")).to_be_visible()
         await owner.get_by_label("Guest's name").fill("Weekend guest")
         await owner.get_by_label(LAMP).check()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.passes.household import HOUR_MS, LAMP, LOCK
+from tests.passes.household import HOUR_MS, LAMP
 from tests.support.browser import browser
 
 __all__ = ["browser"]
@@ -21,15 +21,18 @@ def expect():
 async def test_a_press_whose_answer_is_lost_can_be_repeated_as_one_job(house, browser, expect):
     issued = await house.issue(targets=[LAMP, "home/switch.plug", "home/fan.fan"])
     guest = await browser.open(issued["link"], phone=True)
-    on, off = (guest.get_by_role("button", name=name, exact=True).first for name in ("On", "Off"))
+    on, off = (
+        guest.get_by_label("Lamp").get_by_role("button", name=name, exact=True)
+        for name in ("On", "Off")
+    )
 
     async def lose_the_answer(route):
         await route.fetch()
         await route.abort()
 
-    await guest.route("**/guest/presses", lose_the_answer, times=1)
+    await guest.route("**/guest/jobs", lose_the_answer, times=1)
     await on.tap()
-    await expect(guest.get_by_text("It is safe to press again")).to_be_visible()
+    await expect(guest.get_by_text("It is safe to do the same again")).to_be_visible()
     await on.tap()
     await expect(guest.get_by_text("Sent.")).to_be_visible()
     await expect(guest.get_by_text("Now on")).to_be_visible()
@@ -46,7 +49,9 @@ async def test_a_guest_is_told_why_a_link_does_not_work(house, browser, expect):
     issued = await house.issue(starts=1, ends=3)
     guest = await browser.open(issued["link"], phone=True)
     await expect(guest.get_by_text("Your pass starts on")).to_be_visible()
-    await expect(guest.get_by_role("button").first).to_be_disabled()
+    await expect(guest.get_by_text("and ends on")).to_be_visible()
+    await expect(guest.get_by_role("listitem")).to_have_text("Lamp")
+    await expect(guest.get_by_role("button")).to_have_count(0)
     await browser.check_layout(guest, "guest-early")
     house.offset_ms += 4 * HOUR_MS
     await expect(guest.get_by_text("This pass has ended.")).to_be_visible()
@@ -68,7 +73,7 @@ async def test_the_owner_deals_with_a_lock_that_keeps_a_code(household, browser,
         await owner.get_by_role("button", name="Create pass").click()
         await expect(owner.get_by_role("alert")).to_contain_text("Choose something")
         await owner.get_by_label(LAMP).check()
-        await owner.get_by_label(LOCK).check()
+        await owner.get_by_label("Code for").check()
         await browser.check_layout(owner, "new-pass")
         await owner.get_by_role("button", name="Create pass").dblclick()
         await expect(owner.get_by_text("Code in the lock")).to_be_visible()

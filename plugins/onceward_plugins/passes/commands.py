@@ -143,7 +143,7 @@ def _grant(written: str) -> dict[str, Any]:
     ranges: dict[str, Any] = {}
     try:
         capability, target, *more = written.split()
-        grant = {"capability": capability, "targets": [target], "arguments": ranges}
+        grant: dict[str, Any] = {"capability": capability, "targets": [target], "arguments": ranges}
         for word in more:
             if word in ("ask", "no-ask"):
                 grant["ask"] = word == "ask"
