@@ -1,6 +1,7 @@
 // The guest's page: the shared controls, on the routes that a link's secret opens.
 
 import { showControls } from "../http/controls.js";
+import { address } from "../http/prefix.js";
 import { element } from "../http/widgets.js";
 
 // The secret stays in the fragment, so that a reload or a bookmark keeps working.
@@ -14,7 +15,7 @@ let controls;
 let closed = false;
 
 async function post(path, fields, patienceMs = LOOK_MS) {
-  const response = await fetch(path, {
+  const response = await fetch(address(path), {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify({ secret, ...fields }),
