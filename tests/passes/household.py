@@ -120,6 +120,24 @@ class Household:
         body = {"secret": secret_of(issued), **press}
         return await self.site.anonymous.post("/guest/presses", json=body)
 
+    async def as_guest(self, issued, route, **body):
+        body["secret"] = secret_of(issued)
+        return await self.site.anonymous.post(f"/guest/{route}", json=body)
+
+    async def use(self, issued, capability, target, **arguments):
+        job = {"job_id": f"job-{next(_presses):06}", "capability": capability}
+        job |= {"target": self.host.find_target(target).identity, "arguments": arguments}
+        return (await self.as_guest(issued, "jobs", **job)).json()
+
+    async def change(self, issued, **body):
+        return await self.admin.patch(f"/v1/passes/{issued['id']}", json=body)
+
+    def hours(self, starts, ends):
+        """A line of weekly hours that next begin and end so many hours from now."""
+        zone = self.host.time_zone
+        start, end = (datetime.fromisoformat(self.at(n)).astimezone(zone) for n in (starts, ends))
+        return f"{start:%a %H:%M}-{end:%H:%M}"
+
     async def press_is_accepted(self, issued):
         return (await self.press(issued)).json().get("stage") == "provider-accepted"
 

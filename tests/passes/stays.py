@@ -55,6 +55,17 @@ class Stays:
         assert (lock.codes(), len(lock.users())) == (OWNERS, 1)
         assert issued["code"].encode() not in house.stored()
 
+    async def test_weekly_hours_bring_the_code_back_and_a_new_one_replaces_it(self, house, lock):
+        issued = await house.issue_and_set(targets=[], ends=24 * 20, hours=[house.hours(-3, 3)])
+        house.offset_ms += 24 * HOUR_MS
+        await house.code_is(issued, state="waiting")
+        assert (lock.codes(), len(lock.users())) == (OWNERS, 1)
+        house.offset_ms += 6 * 24 * HOUR_MS
+        await house.code_is(issued, state="set")
+        assert lock.codes() == OWNERS | {8: issued["code"]}
+        new = (await house.do(issued, "code")).json()["code"]
+        await until(lambda: lock.codes() == OWNERS | {8: new})
+
     async def test_a_stay_that_ends_while_the_gateway_is_off_is_cleared(self, household, lock):
         async with household.running() as house:
             issued = await house.issue_and_set(targets=[])

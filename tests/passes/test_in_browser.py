@@ -1,5 +1,8 @@
 """Every page in real Chromium, above the virtual home and a lock that does not comply."""
 
+import os
+import re
+
 import pytest
 
 from tests.passes.household import HOUR_MS, LAMP
@@ -113,3 +116,73 @@ async def test_the_owner_deals_with_a_lock_that_keeps_a_code(household, browser,
         await owner.goto(place)
         await owner.get_by_role("button", name="Erase").click()
         await expect(owner.get_by_text("The pass and its name are erased.")).to_be_visible()
+
+
+OUT_OF_PLACE = """() => [...document.querySelectorAll(".card time, nav a")].filter((each) => {
+  const range = document.createRange();
+  range.selectNodeContents(each);
+  const card = each.closest(".card");
+  if (!card) return !each.textContent.includes(" ") && range.getClientRects().length > 1;
+  return range.getBoundingClientRect().right > card.getBoundingClientRect().right;
+}).map((each) => each.textContent)"""
+
+
+async def fits_a_small_phone(page, name):
+    await page.set_viewport_size({"width": 320, "height": 640})
+    if folder := os.environ.get("SCREENSHOTS"):
+        await page.screenshot(path=f"{folder}/{name}-320.png", full_page=True, caret="initial")
+    assert await page.evaluate("document.documentElement.scrollWidth") <= 320
+    assert await page.evaluate(OUT_OF_PLACE) == []
+
+
+async def test_a_host_gives_a_range_and_a_door_and_each_page_follows(household, browser, expect):
+    household.home.add_everyday_devices()
+    household.configure(extra="[plugins.entry]\n")
+    async with household.running() as house:
+        owner = await browser.sign_in(await house.site.link(), phone=True)
+        await owner.goto(f"{house.site.url}/passes/new")
+        await owner.get_by_label("Guest's name").fill("Ana")
+        for label in (
+            "Code for",
+            "home/climate.hall",
+            re.compile("(Open|Close) or .* Garage door"),
+        ):
+            await owner.get_by_label(label).check()
+        await owner.get_by_label("Highest (°C)").fill("22")
+        await owner.get_by_label("Note for the guest").fill("Bins go out on <b>Monday</b>.")
+        await fits_a_small_phone(owner, "form")
+        await owner.get_by_role("button", name="Create pass").click()
+        await owner.get_by_role("link", name="Change").click()
+        await owner.get_by_label(LAMP).check()
+        await owner.get_by_role("button", name="Save changes").click()
+        await owner.get_by_role("button", name="Show code").click()
+        await expect(owner.get_by_text("Code in the lock")).to_be_visible()
+        await expect(owner.locator("#code")).to_have_text(house.home.lock.codes[8])
+        await fits_a_small_phone(owner, "pass")
+
+        guest = await browser.open(await owner.locator("#link").inner_text(), phone=True)
+        await expect(guest.get_by_text("on <b>Monday</b>.")).to_be_visible()
+        await expect(guest.get_by_role("spinbutton")).to_have_attribute("max", "22")
+        await guest.get_by_role("button", name="Open", exact=True).tap()
+        await expect(guest.get_by_text("Waiting for your host")).to_be_visible()
+        await fits_a_small_phone(guest, "guest")
+        (asked,) = await house.host.consents.all()
+        await house.host.consents.decide(asked.id, allow=True, by="api:admin")
+        await expect(guest.get_by_text("Sent.")).to_be_visible()
+        assert house.home.count("cover.open_cover") == 1
+
+        await guest.route("**/guest/pass", lambda route: route.abort())
+        await expect(guest.get_by_text("is not answering")).to_be_visible()
+        await expect(guest.get_by_text(re.compile("^Now |pass works|type the code"))).to_have_count(
+            0
+        )
+
+        house.offset_ms += 72 * HOUR_MS
+        await expect(owner.get_by_text("Ended", exact=True)).to_be_visible()
+        await expect(owner.locator("#code")).to_be_hidden()
+        await expect(
+            owner.get_by_role("button", name=re.compile("Revoke|Move|Copy"))
+        ).to_have_count(0)
+        await owner.get_by_role("link", name="Passes", exact=True).click()
+        await expect(owner.get_by_text("Past passes")).to_be_visible()
+        await fits_a_small_phone(owner, "list")
