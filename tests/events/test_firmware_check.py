@@ -69,17 +69,24 @@ def test_a_tablet_that_matches_its_routes_passes_without_any_secret(tmp_path):
 
 def test_routes_and_events_are_compared_both_ways(tmp_path):
     text = TABLET.read_text().replace("tab5_voix_stop", "tab5_other").replace('"02"', '"13"')
-    text = text.replace("esphome.tab5_alarm_start", "'esphome.${a + b}'").replace("-hmi", "")
+    text = text.replace("-hmi", "")
     found = findings(write(tmp_path, text), "--profile", "tab5")
     assert [(each["line"], each["kind"]) for each in found] == [
         (1, "unused"),
         (4, "model"),
         (24, "invalid"),
         (40, "unrouted"),
-        (60, "unread"),
     ]
     assert "esphome.tab5_voix_stop" in found[0]["message"]
     assert "esphome.tab5_other" in found[3]["message"]
+    # The computed name may be that of the route which seemed unused.
+    text = text.replace("esphome.tab5_alarm_start", "'esphome.${a + b}'")
+    assert [place[1:] for place in places(write(tmp_path, text), "--profile", "tab5")] == [
+        (4, "model"),
+        (24, "invalid"),
+        (40, "unrouted"),
+        (60, "unread"),
+    ]
 
 
 def test_a_script_call_is_answered_with_that_script_s_event(tmp_path):
@@ -355,3 +362,33 @@ def test_a_call_is_found_at_its_line_however_it_is_wrapped(wrappers, blank_lines
     with tempfile.TemporaryDirectory() as folder:
         file = write(Path(folder), f"script: {text}", **files)
         assert places(file) == [("call.yaml", blank_lines + 1, "action")]
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        "external_components: [{source: components}]",
+        "esphome: {includes: [sender.h]}",
+        "esphome: {libraries: [Sender]}",
+        "packages: {rest: github://someone/firmware/rest.yaml}",
+        "on_boot: {homeassistant.event: {event: !lambda 'return name;'}}",
+    ],
+)
+def test_what_was_not_read_is_never_a_clean_result_nor_a_reason_to_remove_a_route(tmp_path, hidden):
+    file = write(tmp_path, hidden)
+    kinds = {each["kind"] for each in findings(file, "--profile", "tab5")}
+    assert kinds - {"model"} == {"unread"}
+    assert "in the part that could be read" in run(file, "--profile", "tab5").output
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "on_boot:\n  then:\n\xa0\xa0\xa0\xa0- homeassistant.event: {event: esphome.a}",
+        "on_boot:\n  homeassistant.event:\xa0{event: esphome.a}",
+        "on_boot:\n  - delay: 1s\n  -\xa0homeassistant.event: esphome.a",
+    ],
+)
+def test_a_no_break_space_is_named(tmp_path, text):
+    result = run(write(tmp_path, text))
+    assert (result.exit_code, "no-break space" in result.output) == (1, True)

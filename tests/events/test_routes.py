@@ -181,3 +181,31 @@ async def test_a_route_that_asks_acts_on_the_next_event_after_a_yes(rig):
         assert rig.calls == []
         codes = [(await rig.ask("bell")).failure_code for _ in range(2)]
     assert (codes, len(rig.calls)) == ([None, "CONSENT_REQUIRED"], 1)
+
+
+@pytest.mark.anyio
+async def test_an_event_and_its_keys_are_routed_as_the_firmware_spells_them(rig):
+    route = ROUTE.replace("bell", '"slider.moved"') + 'fire = "onceward_slid"\n'
+    fields = 'fields.slide-way = {}\nfields."Finger Count" = {}\nfields.2nd.argument = "second"'
+    rig.configure(TAB5 + route + fields)
+    async with rig.open():
+        await rig.ask("slider.moved", **{"slide-way": "up", "Finger Count": "2", "2nd": "x"})
+    data = {"device": "porch", "slide_way": "up", "finger_count": "2", "second": "x"}
+    assert rig.calls == [("event.fire", None, {"event": "onceward_slid", "data": data})]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ("fields.2nd = {}", "the field 2nd needs argument"),
+        ("fields.Entity-ID = {}", "entity_id can never come from an event"),
+        ("fields.a-b = {}\nfields.a_b = {}", "a_b is given twice"),
+        (f"fields.{'k' * 65} = {{}}", "fields.kkk.*as the firmware does"),
+    ],
+)
+async def test_a_key_that_cannot_be_routed_is_named(rig, fields, cause):
+    rig.configure(ROUTE + 'fire = "onceward_bell"\n' + fields)
+    with pytest.raises(ConfigError, match=cause):
+        async with rig.open():
+            pass

@@ -63,7 +63,8 @@ def check(
             line = f"{each.file}:{each.line}: {each.kind}: {each.message}"
             click.echo("".join(filter(str.isprintable, line)))
         emitted = {call.name for call in firmware.calls if call.is_event}
-        click.echo(f"{len(emitted)} event(s), {len(problems)} finding(s).")
+        partly = "" if firmware.is_wholly_read else " in the part that could be read"
+        click.echo(f"{len(emitted)} event(s){partly}, {len(problems)} finding(s).")
     sys.exit(1 if problems else 0)
 
 

@@ -19,6 +19,13 @@ FieldName = Annotated[
         description="Use up to 64 lower-case letters, digits and _.",
     ),
 ]
+Key = Annotated[
+    str,
+    Meta(
+        pattern=r"\A[^\x00-\x1f\x7f]{1,64}\Z",
+        description="Write the key as the firmware does, in up to 64 characters.",
+    ),
+]
 Bound = Annotated[int, Meta(gt=-(10**15), lt=10**15)]
 
 _DEFAULT_LENGTH = 255
@@ -57,6 +64,10 @@ class Field(Settings, frozen=True, kw_only=True):
                 fits = False
             if not fits:
                 raise ValueError(f"each of the choices must be a valid {self.type} value")
+
+    def name_in_job(self, key: str) -> str:
+        """Its `argument`, or else the event's key in an argument's letters: `slide_way`."""
+        return self.argument or re.sub(r"[^a-z0-9_]", "_", key.lower())
 
     def read(self, text: str) -> Value:
         """Raises ValueError with what the value must be. It never quotes the value."""

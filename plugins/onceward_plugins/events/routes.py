@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from onceward import Rate, Refusal, Settings
-from onceward_plugins.events.fields import Field, FieldName, Value
+from onceward_plugins.events.fields import Field, FieldName, Key, Value
 
 FIRE = "event.fire.v1"
 _ADDRESSES = ("device", "device_id", "entity_id", "area_id", "floor_id", "label_id")
@@ -49,7 +49,7 @@ class Route(Settings, frozen=True, kw_only=True):
     target: Written | None = None
     own: OwnEntity | None = None
     arguments: dict[FieldName, Any] = {}
-    fields: Annotated[dict[FieldName, Field], Meta(max_length=16)] = {}
+    fields: Annotated[dict[Key, Field], Meta(max_length=16)] = {}
     rate: Rate = Rate(30, 60)
     ask: bool = False
     replaces: Annotated[tuple[Short, ...], Meta(max_length=16)] = ()
@@ -63,7 +63,12 @@ class Route(Settings, frozen=True, kw_only=True):
             raise ValueError(f'write fire = "onceward_NAME" in place of {FIRE} and its target')
         if self.fire and self.arguments:
             raise ValueError("fire takes fields, but no arguments")
-        names = [*self.arguments, *(each.argument or name for name, each in self.fields.items())]
+        names = [*self.arguments, *(each.name_in_job(key) for key, each in self.fields.items())]
+        for key, each in self.fields.items():
+            if not each.name_in_job(key)[0].isalpha():
+                raise ValueError(
+                    f"the field {key} needs argument, a name that starts with a letter"
+                )
         for name in (*names, *self.fields):
             if name in _ADDRESSES:
                 raise ValueError(f"{name} can never come from an event")
@@ -77,7 +82,7 @@ class Route(Settings, frozen=True, kw_only=True):
     @property
     def copied(self) -> dict[str, Field]:
         """The fields, by what the job calls them."""
-        return {each.argument or name: each for name, each in self.fields.items()}
+        return {each.name_in_job(key): each for key, each in self.fields.items()}
 
     def listed_values(self, device: str) -> dict[str, tuple[Any, ...]]:
         """The values that the route's grant lists."""
@@ -101,7 +106,7 @@ class Route(Settings, frozen=True, kw_only=True):
                 continue
             try:
                 if text.strip():
-                    values[field.argument or name] = field.read(text)
+                    values[field.name_in_job(name)] = field.read(text)
                 elif field.required:
                     raise ValueError("is missing or empty")
             except ValueError as error:

@@ -24,14 +24,14 @@ _TEMPLATE = re.compile(r"\{[{%]")
 EventName = Annotated[
     str,
     Meta(
-        pattern=r"\A[A-Za-z0-9_-]{1,56}\Z",
-        description="Write the event's name without `esphome.`: up to 56 letters, digits, - and _.",
+        pattern=r"\A(?!esphome\.)[A-Za-z0-9_.-]{1,56}\Z",
+        description="Write the name without `esphome.`: up to 56 letters, digits, dots, - and _.",
     ),
 ]
 Pattern = Annotated[
     str,
     Meta(
-        pattern=r"\A[A-Za-z0-9_*-]{1,56}\Z",
+        pattern=r"\A(?!esphome\.)[A-Za-z0-9_.*-]{1,56}\Z",
         description="Write the event's name without `esphome.`. A * matches anything.",
     ),
 ]

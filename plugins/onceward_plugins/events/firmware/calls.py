@@ -16,6 +16,7 @@ _MIRRORS = {
     "switch": "homeassistant.turn_on",
     "text": "text.set_value",
 }
+_OTHER_CODE = ("external_components", "includes", "includes_c", "libraries")
 _CPP = re.compile(
     r"""//[^\n]* | /\*.*?(?:\*/|\Z) | "(?:[^"\\\n]|\\.)*+"? | '(?:[^'\\\n]|\\.)'
     | \b(?P<call>(?:call|send)_homeassistant_(?:service_call|service|action)
@@ -46,6 +47,24 @@ def calls(firmware: Tree) -> Iterator[Call]:
             if isinstance(platform, Text) and platform == "homeassistant":
                 yield Call(platform.place, False, action)
     yield from _within(firmware, "")
+
+
+def unread_parts(firmware: Tree) -> Iterator[tuple[Place, str]]:
+    """Code outside the YAML, and keys that only look like ESPHome's. Either may hide a call."""
+    for section in (firmware, child(firmware, "esphome")):
+        for key, value in section.items() if isinstance(section, dict) else ():
+            if key in _OTHER_CODE and value:
+                yield key.place, f"The code under {key} is not read, and may send events or calls."
+    yield from _misspaced(firmware)
+
+
+def _misspaced(tree: Tree) -> Iterator[tuple[Place, str]]:
+    """YAML takes a no-break space for a letter, so such a line is read as something else."""
+    if isinstance(tree, dict | list):
+        for each in (*tree, *(tree.values() if isinstance(tree, dict) else ())):
+            yield from _misspaced(each)
+    elif tree and re.search(r"\A-?\xa0|:\xa0", tree) and not tag_of(tree):
+        yield tree.place, "This line has a no-break space where YAML needs a plain one."
 
 
 def literal(tree: Tree) -> str | None:

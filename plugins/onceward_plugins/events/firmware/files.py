@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 from yaml.nodes import Node
 
-from onceward import OncewardError, read_text
+from onceward import OncewardError, name_lookalike, read_text
 
 MAX_FILE_BYTES = 2 << 20
 MAX_TOTAL_CHARACTERS = 8 << 20
@@ -96,9 +96,12 @@ def _compose(path: Path, text: str) -> Node | None:
         mark = error.problem_mark or error.context_mark
         problem = ", ".join(filter(None, (error.context, error.problem)))
         line = mark.line + 1 if mark else 1
+        hint = name_lookalike(text, line) or name_lookalike(text, line - 1)
         if mark and text[mark.index : mark.index + 1] == "\t":
             problem = "indent with spaces, not with a tab"
-        raise Unreadable(f"{path}:{line}: this is not valid YAML: {problem}.") from None
+        raise Unreadable(
+            f"{path}:{line}: this is not valid YAML: {problem}. {hint}".strip()
+        ) from None
     except (yaml.YAMLError, ValueError):
         raise Unreadable(f"{path} holds a character or directive that YAML forbids.") from None
     return root

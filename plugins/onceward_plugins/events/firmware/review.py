@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from onceward import OncewardError, Refusal
 from onceward_plugins.events.firmware import reader
-from onceward_plugins.events.firmware.calls import Call, calls, literal
+from onceward_plugins.events.firmware.calls import Call, calls, literal, unread_parts
 from onceward_plugins.events.firmware.tree import Place, Text, child
 from onceward_plugins.events.refusals import ADVICE
 from onceward_plugins.events.rules import PREFIX, Rules, profiles, screen
@@ -38,7 +38,8 @@ class Firmware:
     """An ESPHome configuration, read for the calls and events that it can send."""
 
     def __init__(self, path: Path) -> None:
-        tree, self._unread = reader.read(path)
+        tree, unread = reader.read(path)
+        self._unread = unread | dict(unread_parts(tree))
         self.name = literal(child(tree, "esphome", "name"))
         self.calls = list(calls(tree))
         project = child(tree, "esphome", "project", "name")
@@ -46,6 +47,11 @@ class Firmware:
         self._model = (literal(project) or "").partition(".")[2] or literal(project)
         self._top = Place(path, 1)
         self._project_place = project.place if isinstance(project, Text) else None
+
+    @property
+    def is_wholly_read(self) -> bool:
+        """Whether it can send nothing but the calls that were found, under the names found."""
+        return not self._unread and all(call.name for call in self.calls if call.is_event)
 
     def rules_among(self, devices: dict[str, Rules], chosen: str | None) -> Rules:
         """Those of the chosen device, the only one, or the one with the firmware's name."""
@@ -73,13 +79,14 @@ class Firmware:
         return next((each for each in shipped if each.model == self._model), unknown)
 
     def _against(self, rules: Rules) -> Iterator[Problem]:
-        if self._model or not self._project_place:
+        if self._model or not (self._project_place or self._unread):
             try:
                 rules.check_model(self._model or "")
             except Refusal as refusal:
                 yield _refused(self._project_place or self._top, "Every event", refusal)
         emitted = {call.name for call in self.calls if call.is_event}
-        for name in rules.routes:
+        # Advice to remove a route would break a device that sends its event from an unread part.
+        for name in rules.routes if self.is_wholly_read else ():
             if PREFIX + name not in emitted:
                 message = (
                     f"Nothing emits {PREFIX}{name}. Remove its route, or list it under without."
