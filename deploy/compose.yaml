@@ -20,7 +20,7 @@ services:
       options: { max-size: 5m, max-file: "2" }
 
   mosquitto:
-    image: eclipse-mosquitto:2
+    image: eclipse-mosquitto:2.0
     restart: unless-stopped
     volumes:
       - ./mosquitto:/mosquitto/config
