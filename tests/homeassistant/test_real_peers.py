@@ -149,3 +149,18 @@ async def test_both_transports_come_back_after_a_restart(lab, tmp_path):
         for gateway in (rest, websocket):
             await until(lambda gateway=gateway: gateway.seen(lamp).available)
             assert verdict(await gateway.power(lamp, False)) == ACCEPTED
+
+
+async def test_invalid_is_unknown_from_an_integration_that_says_it_after_trying(real, lab, connect):
+    lab.call("switch.turn_off", entity_id="switch.boiler")
+    async with connect(real, "switch.boiler") as gateway:
+        receipt = await gateway.send("switch.boiler", "switch.turn_on", {})
+    assert (verdict(receipt), lab.state("switch.boiler")) == (UNKNOWN, "on")
+    assert "also after trying" in receipt.detail
+
+
+async def test_a_child_device_is_in_its_parents_area(real, lab, tmp_path):
+    lab.call("vicare.put_on_a_child_device")
+    async with gateway_for(tmp_path, real) as gateway:
+        boiler = gateway.host.find_target("home/switch.boiler").target
+    assert (boiler.area.title, boiler.device.area.title) == ("Cellar", "Cellar")

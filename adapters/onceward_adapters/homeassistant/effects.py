@@ -13,6 +13,7 @@ from onceward import Operation, Outcome, Target
 from onceward_adapters.homeassistant import wire
 from onceward_adapters.homeassistant.actions import RESPONDING
 from onceward_adapters.homeassistant.boundary import FIRE, PUBLISH
+from onceward_adapters.homeassistant.late_refusals import REFUSES_LATE
 from onceward_adapters.homeassistant.rest import NoAnswer, NotSent, Reply, Rest
 from onceward_adapters.homeassistant.websocket import WebSocket
 
@@ -102,7 +103,7 @@ def _judge_reply(reply: Reply, target: Target, operation: Operation) -> Outcome:
         message = ""
     detail = _quote(f"Home Assistant answered {reply.status}", message)
     if reply.status == 400:
-        return _refused(target, Outcome.rejected(detail))
+        return _invalid(target, detail)
     return (Outcome.rejected if reply.status in _REFUSED_STATUSES else Outcome.unknown)(detail)
 
 
@@ -120,8 +121,14 @@ def _judge_answer(answer: wire.Message, target: Target) -> Outcome:
     code = answer.error.code
     detail = _quote(f"Home Assistant answered {code}", answer.error.message)
     if code in ("invalid_format", "service_validation_error"):
-        return _refused(target, Outcome.rejected(detail))
+        return _invalid(target, detail)
     return (Outcome.rejected if code in _REFUSED_CODES else Outcome.unknown)(detail)
+
+
+def _invalid(target: Target, detail: str) -> Outcome:
+    if target.traits.origin in REFUSES_LATE:
+        return Outcome.unknown(f"Its integration says this also after trying. {detail}")
+    return _refused(target, Outcome.rejected(detail))
 
 
 def _refused(target: Target, rejection: Outcome) -> Outcome:

@@ -30,7 +30,11 @@ class Registries:
         self._areas: dict[str | None, Area] = {
             row.area_id: Area(id=row.area_id, title=text(row.name) or row.area_id) for row in areas
         }
-        self._devices: dict[str | None, Device] = {row.id: self._device(row) for row in devices}
+        by_id: dict[str | None, wire.DeviceRow] = {row.id: row for row in devices}
+        self._devices = {
+            key: self._device(row, by_id.get(row.parent_device_id, row))
+            for key, row in by_id.items()
+        }
         self.locks: dict[str, list[str]] = defaultdict(list)
         """The Z-Wave locks of each device id."""
         self.node_status: dict[str | None, str] = {}
@@ -80,12 +84,13 @@ class Registries:
         wrapped = self.rows.get(str(link.entity_id)) if link else None
         return traits_of(wrapped, None, None, None) if wrapped else None
 
-    def _device(self, row: wire.DeviceRow) -> Device:
+    def _device(self, row: wire.DeviceRow, parent: wire.DeviceRow) -> Device:
+        """A child device, such as one socket of a strip, is where its parent is unless it says."""
         macs = (text(pair[-1]).lower() for pair in row.connections if pair[:1] == ["mac"])
         return Device(
             id=row.id,
             title=text(row.name_by_user) or text(row.name) or row.id,
-            area=self._areas.get(row.area_id),
+            area=self._areas.get(row.area_id or parent.area_id),
             manufacturer=text(row.manufacturer) or None,
             model=text(row.model) or None,
             software_version=text(row.sw_version) or None,

@@ -114,6 +114,7 @@ class DeviceRow(Struct, frozen=True):
     sw_version: Any = None
     hw_version: Any = None
     connections: list[list[Any]] = []
+    parent_device_id: str | None = None
 
 
 class AreaRow(Struct, frozen=True):

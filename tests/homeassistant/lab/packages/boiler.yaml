@@ -1,0 +1,1 @@
+switch: [{platform: vicare}]
