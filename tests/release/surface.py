@@ -43,6 +43,7 @@ PUBLIC_MODULES = (
     "onceward_plugins.console",
     "onceward_plugins.http",
     "onceward_plugins.notices",
+    "onceward_plugins.passes",
     "onceward_plugins.timeline",
     "onceward_plugins.wording",
     "onceward_adapters.mqtt",
