@@ -34,6 +34,10 @@ def expect():
     return expect
 
 
+def attributes(lab, entity_id):
+    return lab.api.get(f"/states/{entity_id}").json()["attributes"]
+
+
 def command(lab, **message):
     with connect(f"{lab.url.replace('http', 'ws')}/api/websocket", proxy=None) as socket:
         for each in ({"type": "auth", "access_token": lab.token}, {"id": 1, **message}):
@@ -117,7 +121,8 @@ async def test_a_host_adds_a_calendar_on_a_phone_and_answers_its_question(stoppe
 
 async def test_a_stay_runs_its_course_with_nothing_done_by_the_host(stopped, lab, browser, expect):
     let, lock = stopped, UserCodeLock(lab, 2)
-    let.follow(targets=(DIMMER,), poll_s=1, retry_s=30)
+    warmth = f'ranges."{HALL}".celsius = {{ min = 17, max = 22 }}'
+    let.follow(warmth, targets=(DIMMER, HALL), poll_s=1, retry_s=30)
     async with let.running():
         let.feed.answer = feed(airbnb("a", let.day(1), let.day(3), "HMAAAA1111"))
         assert await until(let.windows) == [(let.ms(1, 15), let.ms(3, 11))]
@@ -128,8 +133,13 @@ async def test_a_stay_runs_its_course_with_nothing_done_by_the_host(stopped, lab
         let.go_to(1, 15)
         await until(lambda: lock.codes() == {8: code})
         guest = await browser.open(link, phone=True)
-        await guest.get_by_role("button", name="On", exact=True).click()
-        await until(lambda: lab.state("light.dimmer") == "on")
+        await guest.get_by_role("slider").fill("40")
+        await until(lambda: attributes(lab, "light.dimmer").get("brightness") == 102)
+        heating = guest.get_by_role("spinbutton")
+        await expect(heating).to_have_attribute("max", "22")
+        await heating.fill("21.5")
+        await heating.press("Enter")
+        await until(lambda: attributes(lab, "climate.hall")["temperature"] == 21.5)
 
         async def is_extended():
             return [end for _, end in await let.windows()] == [let.ms(5, 11)]

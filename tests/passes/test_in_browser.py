@@ -22,6 +22,7 @@ def expect():
 
 
 async def test_a_press_whose_answer_is_lost_can_be_repeated_as_one_job(house, browser, expect):
+    house.home.set_state("light.lamp", "on")  # A change of state would rightly end the doubt.
     issued = await house.issue(targets=[LAMP, "home/switch.plug", "home/fan.fan"])
     guest = await browser.open(issued["link"], phone=True)
     on, off = (
@@ -46,6 +47,13 @@ async def test_a_press_whose_answer_is_lost_can_be_repeated_as_one_job(house, br
     await expect(guest.get_by_text("Sent.")).to_be_visible()
     actions = [call.action for call in house.home.calls if call.entity_id == "light.lamp"]
     assert actions == ["light.turn_on", "light.turn_off", "light.turn_on"]
+
+    await guest.route("**/guest/jobs", lambda route: route.abort(), times=1)
+    await off.tap()
+    await expect(guest.get_by_text("No answer")).to_be_visible()
+    house.home.set_state("light.lamp", "off")
+    await expect(guest.get_by_label("Lamp")).to_contain_text("Now off")
+    assert await guest.get_by_text("No answer").count() == 0, "an old error beside a live state"
 
 
 async def test_a_guest_is_told_why_a_link_does_not_work(house, browser, expect):

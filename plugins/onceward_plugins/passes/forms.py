@@ -89,7 +89,7 @@ async def offer(host: Host, each: Pass | None) -> Offer:
         if (key := _key(grant.capability, named.identity)) in left:
             said = grant_view(host, grant, named).sentence
             made.kept[key] = f"{made.kept[key]}, or {said}" if key in made.kept else said
-    made.devices.sort(key=lambda one: (not one.ticked, not one.uses, one.area, one.title))
+    made.devices.sort(key=lambda d: (not d.ticked, not d.uses, not d.area, d.area, d.title))
     return made
 
 
