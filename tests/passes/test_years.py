@@ -181,10 +181,21 @@ async def test_a_code_set_early_by_a_forward_jump_is_cleared_until_its_start(hou
     await house.code_is(issued, state="set")
     house.offset_ms = 0
     await house.host.ask("clock.accept", int)
-    await house.code_is(issued, "The clock once read later", state="removed", level="error")
+    await house.code_is(issued, state="waiting", level="ok")
     assert house.home.lock.codes == {}
-    await house.do(issued, "retry")
     house.offset_ms += 48 * HOUR_MS
+    await house.code_is(issued, state="set")
+    assert [call.action for call in house.home.calls] == [SET, CLEAR, SET]
+
+
+async def test_a_code_that_a_jump_past_the_end_removed_comes_back_when_asked(house):
+    issued = await house.issue_and_set()
+    house.offset_ms += 48 * HOUR_MS
+    await house.code_is(issued, state="removed")
+    house.offset_ms = 0
+    await house.host.ask("clock.accept", int)
+    await house.code_is(issued, "The clock once read later", state="removed", level="error")
+    await house.do(issued, "retry")
     await house.code_is(issued, state="set")
     assert [call.action for call in house.home.calls] == [SET, CLEAR, SET]
 
