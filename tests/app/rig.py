@@ -116,7 +116,7 @@ class App:
     def _inside(self, line):
         if container := os.environ.get("APP_CONTAINER"):
             flags = [f"--volume={self.root / name}:/{name}" for name in ("data", "config")]
-            flags += [f"--add-host=supervisor:{SUPERVISOR}", "--env=SUPERVISOR_TOKEN", "--env=TZ"]
+            flags += ["--env=SUPERVISOR_TOKEN", "--env=TZ"]
             return [*os.environ["BUILDAH"].split(), "run", *flags, container, *shlex.split(line)]
         if line == "start":
             line = (FILES / line).read_text().replace("\\\n", "").partition("\nexec ")[2]

@@ -1,7 +1,4 @@
-"""The app beside real Home Assistant, with Core's half of ingress and a stand-in Supervisor.
-
-The tests share one app, and follow it from its first start.
-"""
+"""The app beside real Home Assistant, with Core's half of ingress and a stand-in Supervisor."""
 
 import re
 import tomllib
@@ -13,23 +10,16 @@ from tests.app.rig import (
     MACHINE,
     PREFIX,
     SUPERVISOR,
-    App,
     client,
     command,
     through_ingress,
 )
+from tests.http.samples import grant
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.interop
 
-
-@pytest.fixture(scope="module")
-def app(lab, tmp_path_factory):
-    app = App(lab, tmp_path_factory.mktemp("app"))
-    app.start()
-    app.wait_for_home()
-    yield app
-    app.stop()
+LAMP = "home/light.lamp"
 
 
 def csrf(user):
@@ -91,3 +81,19 @@ def test_a_restart_takes_what_has_changed_and_is_no_restore(app):
     assert "# Mine." in config.read_text()
     assert tomllib.loads(config.read_text())["time_zone"] == "Asia/Tokyo"
     assert app.supervisor["token"] not in app.log + config.read_text()
+
+
+def test_a_backup_of_a_stopped_app_is_noticed_too_and_suspends_the_files_grants(app):
+    def failure():
+        job = {"capability": "device.power.set.v1", "target": LAMP, "arguments": {"value": True}}
+        answer = app.owner.post("/v1/dry-runs", json=job, headers={"X-CSRF-Token": csrf(app.owner)})
+        return answer.json()["failure_code"]
+
+    config = app.root / "config/gateway.toml"
+    config.write_text(config.read_text() + grant(f"ha:{app.owner_id}"))
+    app.stop()
+    app.restore(app.back_up())
+    app.wait_for_home()
+    assert failure() == "GRANT_SUSPENDED"
+    app.owner.post("/restore/confirm", data={"csrf": csrf(app.owner)})
+    assert failure() is None

@@ -19,10 +19,10 @@ if ! $BUILDAH images --quiet base >/dev/null 2>&1; then
   $BUILDAH commit --quiet --rm "$container" base
 fi
 
-# container_of FOLDER: build the folder's Dockerfile, and print the name of a container of it.
+# container_of FOLDER [FLAG...]: build the folder's Dockerfile, and name a new container of it.
 container_of() {
   $BUILDAH build --pull=never --build-arg BASE=localhost/base --tag onceward \
     --volume /etc/ssl/certs:/etc/ssl/certs:ro --env PIP_CERT=/etc/ssl/certs/ca-certificates.crt \
     "$1" >"$work/build.log" 2>&1 || { cat "$work/build.log" >&2; exit 1; }
-  $BUILDAH from --pull=never onceward
+  $BUILDAH from --pull=never "${@:2}" onceward
 }
