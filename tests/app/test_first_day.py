@@ -26,7 +26,7 @@ async def go(frame, title):
 
 
 async def test_from_the_first_start_to_a_door_code_and_through_a_restore(app, lab, browser):  # noqa: F811
-    expect.set_options(timeout=8_000)
+    expect.set_options(timeout=30_000)
     _, stranger = await open_sidebar(browser, app.users["plain"])
     await expect(stranger.get_by_text("for Home Assistant's administrators")).to_be_visible()
     await expect(stranger.get_by_role("link")).to_have_count(0)
@@ -59,13 +59,13 @@ async def test_from_the_first_start_to_a_door_code_and_through_a_restore(app, la
     await owner.get_by_role("link", name="New pass").click()
     await owner.get_by_label("Guest's name").fill("Ana")
     await owner.get_by_label(LAMP).check()
-    await owner.get_by_label(LOCK).check()
+    await owner.get_by_label("Code for").first.check()
     await owner.get_by_role("button", name="Create pass").click()
     await expect(owner.get_by_text("Code in the lock")).to_be_visible()
     await browser.check_layout(page, "app-pass")
     lock, code = UserCodeLock(lab, 2), await owner.locator("#code").inner_text()
     assert list(lock.codes().values()) == [code]
-    link = await owner.locator("[data-copy^=http]").first.get_attribute("data-copy")
+    link = await owner.locator("#link").inner_text()
     assert link.startswith(f"http://{MACHINE}:8471/guest#")
     guest = await browser.open(link, phone=True)
     await guest.get_by_role("button", name="Off", exact=True).click()

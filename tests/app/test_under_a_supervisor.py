@@ -90,7 +90,7 @@ def test_a_backup_of_a_stopped_app_is_noticed_too_and_suspends_the_files_grants(
         return answer.json()["failure_code"]
 
     config = app.root / "config/gateway.toml"
-    config.write_text(config.read_text() + grant(f"ha:{app.owner_id}"))
+    config.write_text(config.read_text() + grant(f"ha:{app.owner_id[:8]}"))
     app.stop()
     app.restore(app.back_up())
     app.wait_for_home()

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from onceward import OncewardError, SecretFile, Service, Settings, hookimpl
 from onceward.cli.main import main
+from onceward.clock import system_time_ms
 from onceward.config.setup import load
 from onceward.offline.backup import back_up
 from onceward.offline.restore import restore, restore_whole
@@ -179,3 +180,21 @@ def test_the_commands_say_what_a_backup_holds_and_restore_what_it_can(tmp_path, 
     assert "So are the grants" in run("restore whole -c new/gateway.toml").stdout
     assert (tmp_path / "new/gateway.toml").read_text() == "# Mine.\n"
     assert "whole gateway was restored" in run("confirm --yes -c new/gateway.toml").stdout
+
+
+async def test_a_folder_that_was_copied_back_is_suspended_in_place_once_it_is_stopped(tmp_path):
+    def suspend(*flags):
+        return CliRunner().invoke(main, ["suspend", "-c", str(rig.config), *flags])
+
+    rig = Rig(tmp_path)
+    assert "No gateway has run" in suspend().output
+    rig.now_ms = system_time_ms() - HOUR_MS
+    async with rig.open():
+        assert await rig.code("before") is None
+        assert suspend().exit_code == 1
+    assert suspend().exit_code == 0
+    rig.now_ms = system_time_ms()
+    async with rig.open() as host:
+        assert await rig.code("after") == "GRANT_SUSPENDED"
+        await host.ask("restore.confirm", object)
+        assert await rig.code("confirmed") is None

@@ -90,6 +90,10 @@ async def test_a_proxys_own_answers_are_classed_honestly_and_never_followed(virt
             proxy.answers[b"POST"] = answer
             assert verdict(await gateway.power(LAMP)) == expected
         assert proxy.answered == len(cases)
+        proxy.answers[b"POST"] = (502, "Bad gateway")
+        assert (await gateway.power(LAMP)).detail.startswith(
+            "A proxy answered 502, before or after"
+        )
         proxy.answers[b"GET /ha/api/ "] = (404, "")
         [finding] = await gateway.findings()
         assert (finding["level"], "REST API answers 404" in finding["detail"]) == ("error", True)

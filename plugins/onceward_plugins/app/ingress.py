@@ -33,7 +33,7 @@ class _User(Struct, frozen=True):
 
 
 class Ingress(Portal, Wording):
-    """Lets Home Assistant's administrators in as `ha:USER_ID`, and knows their names."""
+    """Lets Home Assistant's administrators in as `ha:ID`, and knows their names."""
 
     sentences = {"app.opened": "{who} opened the console from Home Assistant."}
 
@@ -62,7 +62,8 @@ class Ingress(Portal, Wording):
         if not _USER_ID.fullmatch(user_id):
             self._host.audit_refusal("UNAUTHENTICATED")
             raise HttpError(403, "UNAUTHENTICATED", "Home Assistant did not say who you are.")
-        caller = f"{PREFIX}:{user_id}"
+        # Short enough to read. Ids are random, and only an administrator ever acts under one.
+        caller = f"{PREFIX}:{user_id[:8]}"
         try:
             user: _User | None = await self._ask("user", _User | None, user_id=user_id)
         except Refusal as refusal:
