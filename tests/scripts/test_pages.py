@@ -107,6 +107,13 @@ async def test_the_console_says_what_would_stop_a_run(owner, home, browser):
     assert ("not on its list" in answer, "It would be allowed" in answer) == (True, False)
     await browser.check_layout(page, "script-dry-run")
 
+    owner.save(EXAMPLE.replace("slot: 3", "slot: 4"))
+    assert await owner.state() == "paused"
+    card = await grants()
+    assert ("In force" in card, "must approve it again" in card) == (False, True)
+    await browser.check_layout(page, "script-grant-paused")
+
+    await owner.approve(EXAMPLE, CODES)
     (owner.folder / "scripts/it.yaml").unlink()
     answer = await dry_run()
     assert ("has been deleted" in answer, "It would be allowed" in answer) == (True, False)

@@ -52,9 +52,11 @@ class GrantPages:
             if not query.q or query.q.casefold() in _searchable(each, words)
         ]
         end = query.skip + PAGE_SIZE
+        sets = found[query.skip : end]
         return Page(
             "console/grants.html",
-            sets=found[query.skip : end],
+            sets=sets,
+            obstacles={each.id: await self._obstacles(each) for each in sets},
             next_skip=end if len(found) > end else None,
             query=query,
             words=words,
@@ -111,6 +113,15 @@ class GrantPages:
     async def _triable(self, chosen: Trial) -> dict[str, Any]:
         no_jobs = {each.id for each in self._host.capabilities.values() if not each.takes_jobs}
         return await self._choices(chosen, without=no_jobs)
+
+    async def _obstacles(self, stored: GrantSetView) -> list[str]:
+        """What would stop jobs that a set in force allows."""
+        found: list[str] = []
+        for grant in stored.grants if stored.state == "in-force" else ():
+            for each in grant.targets:
+                target = each.name or each.target
+                found += await self._host.obstacles(grant.who, grant.capability, target)
+        return list(dict.fromkeys(found))
 
     async def _choices(self, chosen: Trial, *, without: set[str]) -> dict[str, Any]:
         host = self._host

@@ -136,7 +136,7 @@ class Runner(Adapter[Settings]):
         """What would stop a run that its approval allows. With `probe`, templates are rendered."""
         found = self._service.find_target(target) if capability == RUN else None
         approval = found and self.library.approvals.current.get(found.target.name)
-        if not approval or who not in approval.callers:
+        if not approval or not (who in approval.callers or is_pass(who)):
             return []
         try:
             if probe and approval in await self.library.approvals.standing():
