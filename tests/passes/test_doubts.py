@@ -119,7 +119,9 @@ async def test_a_code_that_a_full_disk_keeps_in_the_lock_is_blamed_on_the_disk(h
 async def test_a_home_assistant_that_is_too_old_for_codes_is_named(household):
     household.home.version = "2026.2.3"
     async with household.running() as house:
-        assert "Update it to 2026.3 or later" in (await house.order()).json()["detail"]
+        refused = (await house.order()).json()
+        assert refused["failure_code"] == "PROVIDER_TOO_OLD"
+        assert "Update it to 2026.3 or later" in refused["detail"]
         assert await house.findings("Home Assistant 2026.2.3 cannot manage the codes")
 
 
@@ -132,3 +134,5 @@ async def test_an_unsupported_lock_is_told_the_kinds_that_work(household, field,
     async with household.running() as house:
         answer = await house.order(**{"targets": [], "locks": [], field: [house.lock]})
         assert "Z-Wave User Code, Z-Wave User Credential" in answer.json()["detail"]
+        code = "LOCK_UNSUPPORTED" if is_reserved and field == "locks" else "INVALID_PASS"
+        assert answer.json()["failure_code"] == code

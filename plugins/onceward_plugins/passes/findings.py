@@ -43,7 +43,9 @@ _SLOT_STATES = {"empty": "empty", "unknown": "unread", None: "absent"}
 def lock_views(host: Host, locks: Locks, passes: list[Pass]) -> list[LockView]:
     """Every configured lock as it was last surveyed. No lock is asked."""
     held = {(code.lock.identity, code.held_slot): each for each in passes for code in each.codes}
-    found = [LockView(lock=name, title=name, problem=why) for name, why in locks.unfit.items()]
+    found = [
+        LockView(lock=name, title=name, problem=why.detail) for name, why in locks.unfit.items()
+    ]
     for lock, reserved in locks.reserved.items():
         survey, slots = locks.surveys.get(lock.identity, {}), []
         for slot in reserved:

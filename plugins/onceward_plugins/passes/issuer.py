@@ -238,7 +238,7 @@ class Issuer:
             if name in (lock.name, lock.identity):
                 return lock
         if fault := self._locks.unfit.get(name):
-            raise Refusal("TARGET_UNAVAILABLE", f"{name} cannot take a code now. {fault}")
+            raise Refusal(fault.code, f"{name} cannot take a code now. {fault.detail}")
         if refusal := await self._locks.recognise(name):
             raise Refusal("INVALID_PASS", refusal.detail)
         raise Refusal(

@@ -35,7 +35,7 @@ class Locks:
         """The slots of each configured lock that resolves, as of the latest `resolve`."""
         self.surveys: dict[str, dict[int, Reading | None]] = {}
         """By lock: its reserved slots that no pass holds. None is a slot that the lock lacks."""
-        self.unfit: dict[str, str] = {}
+        self.unfit: dict[str, Refusal] = {}
         """By name: why each other configured lock does not."""
         self.unread: dict[str, str] = {}
         """By lock: why its latest survey failed."""
@@ -101,7 +101,7 @@ class Locks:
             with suppress(Refusal):
                 await self.reader.kind(code.lock)
 
-        def work(tx: Transaction) -> list[NamedTarget | str]:
+        def work(tx: Transaction) -> list[NamedTarget | Refusal]:
             self.declare(tx)
             return [self._pinned(tx, lock.target, faults[lock.target]) for lock in locks]
 
@@ -114,7 +114,7 @@ class Locks:
         self.unfit = {
             lock.target: fault
             for lock, fault in zip(locks, found, strict=True)
-            if isinstance(fault, str)
+            if isinstance(fault, Refusal)
         }
 
     async def recognise(self, name: str) -> Refusal | None:
@@ -184,13 +184,16 @@ class Locks:
                 found[name] = capability
         return found
 
-    def _pinned(self, tx: Transaction, name: str, fault: Refusal | None) -> NamedTarget | str:
+    def _pinned(self, tx: Transaction, name: str, fault: Refusal | None) -> NamedTarget | Refusal:
         """A lock that is only out of reach stays reserved, if its kind was ever known."""
         capability, found = self._clearing(tx, [name]).get(name), self._host.find_target(name)
-        if not (capability and found) or (fault and fault.code in _LASTING):
-            return fault.detail if fault else f"{name} has just changed."
+        if fault and fault.code in _LASTING:
+            return fault
+        if not (capability and found):
+            detail = fault.detail if fault else f"{name} has just changed."
+            return Refusal("TARGET_UNAVAILABLE", detail)
         try:
             self._host.grants.check(tx, CODE_CALLER, capability, name)
         except Refusal as refusal:
-            return refusal.detail
+            return Refusal("TARGET_UNAVAILABLE", refusal.detail)
         return NamedTarget(name, found.identity)
