@@ -121,8 +121,9 @@ def _start_and_length(text: str) -> tuple[timedelta, timedelta]:
         raise ValueError(f"hours take no seconds: {_HOW}")
     # 9-5 and 1-5 pm are in a 12-hour clock's words, which would be read as far longer hours.
     has_half = [bool(re.search(r"[ap]\.? ?m|noon", side)) for side in sides]
+    is_24_hour = all(re.fullmatch(r"[0-9]{2}:[0-9]{2}", side) for side in sides)
     unclear = [
-        not half and not side.startswith("0") and each < timedelta(hours=13)
+        not (half or is_24_hour or side.startswith("0")) and each < timedelta(hours=13)
         for half, side, each in zip(has_half, sides, (start, end), strict=True)
     ]
     if (any(has_half) and any(unclear)) or (all(unclear) and end < start):

@@ -40,6 +40,10 @@ def test_an_earlier_end_is_the_next_day_also_across_the_end_of_the_week():
     ]
 
 
+def test_the_24_hour_clock_can_say_from_one_noon_to_the_next_morning():
+    assert week("fri 12:00-10:00") == ["Fri 12:00-Sat 10:00"]
+
+
 def test_days_can_be_listed_wrap_round_and_stand_alone():
     assert week("mon, wed 9:00-24:00") == ["Mon 09:00-Tue 00:00", "Wed 09:00-Thu 00:00"]
     assert week("fri-mon") == ["Mon 00:00-Tue 00:00", "Fri 00:00-Mon 00:00"]
@@ -54,6 +58,7 @@ def test_days_can_be_listed_wrap_round_and_stand_alone():
         ("di 10:00-12:00", "'di' is not a day"),
         ("tue 10:00-10:00", "the same"),
         ("tue 9-5", "am or pm"),
+        ("tue 10:00-5:00", "am or pm"),
         ("tue 1-5 pm", "am or pm"),
         ("tue 10:00-12:00, 14:00-16:00", "one start and one end"),
         ("tue 10:00-25:00", "00:00 to 24:00"),
