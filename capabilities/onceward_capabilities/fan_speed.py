@@ -1,5 +1,7 @@
 """`fan.speed.set.v1`: set the speed of one fan that has speeds."""
 
+from collections.abc import Mapping
+
 from onceward import Binding, Capability, Control, Operation, Range, Step, Traits, hookimpl
 from onceward_capabilities.everyday import Percent, bindings, require
 
@@ -19,6 +21,16 @@ def device_limits(target: Traits) -> dict[str, Range]:
     return {"percent": Range(step=max(int(speed.step), 1))} if speed and speed.step else {}
 
 
+def within_grant(granted: Mapping[str, object], target: Traits) -> dict[str, Range]:
+    """A range ends at the last of the fan's own speeds that is inside it."""
+    speed, allowed = target.limit("speed"), granted.get("percent")
+    if not (speed and speed.step and isinstance(allowed, Range) and allowed.max is not None):
+        return {}
+    count = min(max(round(100 / speed.step), 1), 100)
+    speeds = (level * 100 // count for level in range(count + 1))
+    return {"percent": Range(max=max((each for each in speeds if each <= allowed.max), default=0))}
+
+
 SPEED = Capability(
     id="fan.speed.set.v1",
     summary="Set a fan's speed.",
@@ -30,9 +42,11 @@ SPEED = Capability(
     kinds=("fan",),
     check_target=check_target,
     device_limits=device_limits,
+    within_grant=within_grant,
     threats=(
         "The holder can start the fan, and stop it with 0 unless the grant's range starts higher, "
-        "even if a room depends on it for air. A fan with a few speeds takes the next one up."
+        "even if a room depends on it for air. A fan with a few speeds takes the next one up, "
+        "so a value is refused if that speed is past the grant's range."
     ),
     steps=(Step(action=_ACTION, keys={"percent": "percentage"}, templated=("percent",)),),
 )

@@ -81,6 +81,28 @@ async def test_locks_and_doors_need_the_entry_table(tmp_path, home):
             assert await owner.state() == "ineligible"
 
 
+@pytest.mark.parametrize(
+    ("speeds", "low", "high", "top"),
+    [(3, 0, 50, 33), (3, 34, 66, 66), (6, 0, 49, 33), (100, 0, 50, 50), (3, 40, 60, None)],
+)
+async def test_a_fan_never_takes_a_speed_past_its_grant(tmp_path, home, speeds, low, high, top):
+    home.set_state("fan.fan", "off", percentage_step=100 / speeds)
+    job = {"capability": "fan.speed.set.v1", "target": "home/fan.fan"}
+    limited = f"arguments = {{ percent = {{ min = {low}, max = {high} }} }}"
+    text = grant(job["target"], who="api:admin", capability=job["capability"], more=limited)
+    async with gateway(tmp_path, home, text) as owner:
+        for percent in (top or high, (top or low) + 1):
+            sent = job | {"job_id": f"job-{percent}", "arguments": {"percent": percent}}
+            receipt = (await owner.admin.post("/v1/jobs", json=sent)).json()
+        assert receipt["failure_code"] == "ARGUMENT_DENIED"
+        listed = (await owner.admin.get("/v1/me/targets")).json()["targets"]
+        unusable = [each for each in await owner.host.findings() if "no such step" in each.detail]
+    offered = [each["capabilities"][0]["arguments"]["properties"]["percent"] for each in listed]
+    taken = [call.data["percentage"] for call in home.calls]
+    assert taken == [each["maximum"] for each in offered] == ([top] if top else [])
+    assert bool(unusable) == (top is None)
+
+
 async def test_what_a_device_can_do_stays_while_it_is_off_or_unavailable(tmp_path, home):
     names = ("media_player.tv", "climate.hall", "light.dimmer", "cover.blind")
     async with gateway(tmp_path, home) as owner:

@@ -85,8 +85,9 @@ class Permit(msgspec.Struct, frozen=True):
             return False
         return True
 
-    def covers(self, asked: Asked) -> bool:
-        allowed, given = _decode_limits(self.limits), asked.arguments
+    def covers(self, asked: Asked, resolved: Resolved) -> bool:
+        allowed = resolved.within(asked.capability, _decode_limits(self.limits))
+        given = asked.arguments
         return all(
             name in given and limits.allows(allowed.get(name, ()), given[name])
             for name in (*asked.capability.pinned_fields, *allowed)
@@ -132,7 +133,7 @@ def find(
         raise pins.replaced(written, pinned, resolved)
     if not permits:
         raise Refusal("CAPABILITY_DENIED", f"No grant gives {who} {capability} on {resolved.name}.")
-    covering = [each for each in permits if asked is None or each.covers(asked)]
+    covering = [each for each in permits if asked is None or each.covers(asked, resolved)]
     if asked and not covering:
         raise _other_values(clock, asked.capability, resolved, permits)
     if asked and asked.consented_set_id:
@@ -161,7 +162,7 @@ def choices(
     """What each of these grants leaves of what the device takes. Secret values are hidden."""
     taken, found = resolved.limits_for(capability), []
     for each in permits:
-        granted = _decode_limits(each.limits)
+        granted = resolved.within(capability, _decode_limits(each.limits))
         hidden = dict.fromkeys(granted.keys() & {*capability.secret_fields}, (HIDDEN,))
         choice = limits.narrowed(granted, taken) | hidden
         if choice not in found and not any(map(limits.is_empty, choice.values())):

@@ -5,7 +5,7 @@ from typing import Any
 
 from onceward.errors import Refusal
 from onceward.model.capability import Arguments, Capability
-from onceward.model.limits import Values
+from onceward.model.limits import Limits, Values, narrowed
 from onceward.model.provider import Located, Provider
 from onceward.model.target import Target
 
@@ -33,6 +33,12 @@ class Resolved(Located, frozen=True):
     def limits_for(self, capability: Capability[Any]) -> dict[str, Values]:
         """What everything that this reaches takes of the capability's arguments."""
         return capability.limits_on(*(each.traits for each in (self.target, *self.members)))
+
+    def within(self, capability: Capability[Any], granted: Limits) -> dict[str, Values]:
+        """A grant's limits, less the values that a device would round to beyond them."""
+        narrow, reached = capability.within_grant, (self.target, *self.members)
+        kept = [narrow(granted, each.traits) for each in reached] if narrow else []
+        return narrowed(granted, *kept)
 
     def check_limits(self, capability: Capability[Any], given: Mapping[str, Any]) -> None:
         """Raise `Refusal` for what the device would clamp, drop or reject."""

@@ -101,3 +101,7 @@ def _by_values(
             f"own limits allow only this: {capability.describe_limits(title, taken)}."
         )
         yield Finding("warning", name, detail, "Change the grant's values.")
+    elif any(map(limits.is_empty, resolved.within(capability, granted).values())):
+        may = capability.describe_limits(resolved.target.title, granted)
+        detail = f"{grant.who} may only {may}, but the device has no such step."
+        yield Finding("warning", name, detail, "Change the grant's values.")

@@ -104,6 +104,8 @@ class Capability(Generic[A]):
     """How a person sets its arguments. One that is left out gets a control that suits its type."""
     device_limits: Callable[[Traits], Limits] | None = None
     """What this target takes of each argument. Anything else is refused, and is not offered."""
+    within_grant: Callable[[Limits, Traits], Limits] | None = None
+    """For a device that rounds: given a grant's limits, the narrower ones that keep it inside."""
     takes_jobs: bool = True
     """False if a grant of it only lets its holder see the target."""
     asks_by_default: bool = False
