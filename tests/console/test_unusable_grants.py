@@ -24,7 +24,7 @@ async def warnings(site):
 @pytest.mark.parametrize(
     ("grant", "words"),
     [
-        (("pass:guest", POWER, LAMP), "A pass allows only what it was issued with"),
+        (("pass:guest", POWER, LAMP), "A pass allows only what it holds"),
         (("device:porch", POWER, LAMP, "[plugins.events]"), "only what its event routes say"),
         (("apu:admin", POWER, LAMP), "no running plugin takes jobs from apu:"),
         (("api:a/b", POWER, LAMP), "No credential can have this name"),
