@@ -1,6 +1,6 @@
 """Guest passes: a link, and optionally a door code, that work for a while and then stop."""
 
-from onceward_plugins.passes.model import is_pass
-from onceward_plugins.passes.plugin_api import GuestPasses, PassState, PassTerms
+import lazy_loader
 
-__all__ = ["GuestPasses", "PassState", "PassTerms", "is_pass"]
+# The names are listed in __init__.pyi. They load on first use, so that `--help` is quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
