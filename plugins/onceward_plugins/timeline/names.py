@@ -76,9 +76,12 @@ class Names:
 
     def _follow(self, provider: Provider) -> None:
         now_ms = self._host.clock.now_ms()
+        # Nothing is filed under the rest, and a tracker's name may be that of someone since erased.
+        acting = [each for each in self._host.capabilities.values() if each.takes_jobs]
         for target in provider.targets.values():
-            located = Located(provider, target)
-            self._note(located.name, now_ms, located.identity)
+            if any(each.applies_to(target.traits.kind) for each in acting):
+                located = Located(provider, target)
+                self._note(located.name, now_ms, located.identity)
         if self._unsaved:
             self._host.write_later(self._save)
 
