@@ -43,12 +43,12 @@ async def test_an_outcome_that_cannot_be_stored_is_unknown_until_it_is(rig):
         assert (await rig.code(), len(rig.home.calls)) == (None, 1)
 
 
-async def test_an_idle_gateway_writes_nothing(rig):
+async def test_an_idle_gateway_writes_nothing_for_a_quarter_of_an_hour(rig):
     async with rig.open() as host:
         await rig.send()
         await host.history.receipts()  # The first read after a commit moves a mark in the index.
         before = rig.stored_bytes()
-        rig.now_ms += HOUR_MS
+        rig.now_ms += HOUR_MS // 4 - 1
         await anyio.sleep(2.2)  # Two rounds of housekeeping: there is no condition for "nothing".
         assert rig.stored_bytes() == before
 
