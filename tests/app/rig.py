@@ -10,6 +10,7 @@ import re
 import secrets
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -46,6 +47,12 @@ def command(lab, kind, **fields):
         return json.loads(socket.recv())["result"]
 
 
+def innermost(pid):
+    """The process at the end of this one's line. buildah would turn a SIGTERM into a kill."""
+    children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()
+    return innermost(int(children[0])) if children else pid
+
+
 class App:
     def __init__(self, lab, folder):
         self._lab, self.folder, self._process = lab, folder, None
@@ -67,7 +74,8 @@ class App:
         self.supervisor["token"] = token
         self.tell_supervisor()
         (self.root / "data/options.json").write_text(json.dumps(MANIFEST["options"]))
-        env = os.environ | {"SUPERVISOR_TOKEN": token, "TZ": zone}
+        self._env = {"SUPERVISOR_TOKEN": token, "TZ": zone}
+        env = os.environ | self._env
         with (self.folder / "app.log").open("a") as log:
             self._process = subprocess.Popen(self._inside("start"), env=env, stdout=log, stderr=log)
         wait_until(lambda: self._process.poll() is not None or self.watchdog_is_content(), 60)
@@ -93,7 +101,7 @@ class App:
     def stop(self):
         if process := self._process:
             self._process = None
-            process.terminate()
+            os.kill(innermost(process.pid), signal.SIGTERM)
             assert process.wait(MANIFEST["timeout"]) == 0, self.log
 
     def back_up(self):
@@ -116,7 +124,7 @@ class App:
     def _inside(self, line):
         if container := os.environ.get("APP_CONTAINER"):
             flags = [f"--volume={self.root / name}:/{name}" for name in ("data", "config")]
-            flags += ["--env=SUPERVISOR_TOKEN", "--env=TZ"]
+            flags += [f"--env={name}={value}" for name, value in self._env.items()]
             return [*os.environ["BUILDAH"].split(), "run", *flags, container, *shlex.split(line)]
         if line == "start":
             line = (FILES / line).read_text().replace("\\\n", "").partition("\nexec ")[2]
