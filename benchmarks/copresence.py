@@ -1,8 +1,10 @@
-"""How long `GET /identity/co-presence` takes over ten years of visits by 20 people.
+"""How long `GET /identity/co-presence` takes, and how that grows with ten times the people.
 
-Run `python -m benchmarks.copresence`. It exits 1 if any median takes a second or more.
+Run `python -m benchmarks.copresence`. It exits 1 if any median takes a second or more, or if the
+time for everyone grows faster than the number of pairs.
 """
 
+import math
 import random
 import statistics
 import sys
@@ -18,23 +20,23 @@ from onceward import Transaction, open_gateway
 from onceward_conformance import VirtualHome
 from onceward_plugins.http import Web
 
-PEOPLE, DAYS, RUNS = 20, 3_653, 7
+RUNS = 7
 HOUR_MS = 3_600_000
 TOKEN = "a-token-for-this-benchmark-only-0123456789"
 NOW_MS = int(time.time() * 1000)
 
 
-def visits(chance: random.Random) -> Iterator[tuple[int, int]]:
+def visits(chance: random.Random, days: int) -> Iterator[tuple[int, int]]:
     """A resident who goes out twice a day, and is in for two thirds of the time."""
-    at_ms = NOW_MS - DAYS * 24 * HOUR_MS
+    at_ms = NOW_MS - days * 24 * HOUR_MS
     while (until_ms := at_ms + chance.randint(HOUR_MS, 15 * HOUR_MS)) < NOW_MS:
         yield at_ms, until_ms
         at_ms = until_ms + chance.randint(HOUR_MS, 7 * HOUR_MS)
 
 
-def store_visits(tx: Transaction) -> int:
+def store_visits(tx: Transaction, people: int, days: int) -> int:
     chance = random.Random(1)
-    rows = sorted((*visit, who) for who in range(1, PEOPLE + 1) for visit in visits(chance))
+    rows = sorted((*visit, who) for who in range(1, people + 1) for visit in visits(chance, days))
     for row in rows:
         tx.execute(
             "INSERT INTO identity_visits (arrived_at_ms, last_seen_at_ms, person_id, close_reason)"
@@ -59,7 +61,9 @@ async def measure(client: httpx.AsyncClient, title: str, **query: int) -> float:
     return median
 
 
-async def main(folder: Path) -> bool:
+async def household(folder: Path, people: int, days: int) -> list[float]:
+    """Measure a gateway with so many people and days of visits. Everyone's figure is first."""
+    folder.mkdir()
     async with VirtualHome() as home:
         (folder / "admin.token").touch(0o600)
         (folder / "admin.token").write_text(TOKEN)
@@ -76,15 +80,24 @@ async def main(folder: Path) -> bool:
                 timeout=60,
             ) as client,
         ):
-            for _ in range(PEOPLE):
+            for _ in range(people):
                 (await client.post("register/guest")).raise_for_status()
-            print(f"{await host.write(store_visits):,} visits by {PEOPLE} people in {DAYS:,} days")
-            medians = [
-                await measure(client, "everyone, ten years"),
-                await measure(client, "one person, ten years", person_id=1),
+            stored = await host.write(lambda tx: store_visits(tx, people, days))
+            print(f"{stored:,} visits by {people} people in {days:,} days")
+            return [
+                await measure(client, "everyone"),
+                await measure(client, "one person", person_id=1),
                 await measure(client, "everyone, 30 days", since=NOW_MS // 1000 - 30 * 86_400),
             ]
-    return max(medians) < 1
+
+
+async def main(folder: Path) -> bool:
+    small = await household(folder / "small", 20, 365)
+    large = await household(folder / "large", 200, 365)
+    long = await household(folder / "long", 20, 3_653)
+    growth, more_pairs = large[0] / small[0], math.comb(200, 2) / math.comb(20, 2)
+    print(f"Ten times the people: {growth:.1f} times as long, for {more_pairs:.0f} times the pairs")
+    return max(*small, *large, *long) < 1 and growth <= more_pairs
 
 
 if __name__ == "__main__":

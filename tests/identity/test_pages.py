@@ -50,16 +50,18 @@ async def test_registering_at_a_panel_with_a_photo_a_choice_no_device_and_a_gues
     await house.track(PHONE, friendly_name="Pixel 9")
     await house.track(WORK_PHONE, friendly_name=MARKUP)
     await button(page, "Register me").click()
-    await expect(page.locator("#candidates button")).to_have_count(2)
+    await expect(page.locator("#candidates button")).to_have_count(3)
     await check_panel(visit, page, "register")
     assert await house.names() == []
     await page.get_by_role("button", name=WORK_PHONE).click()
     await expect(outcome).to_contain_text("Welcome, Zoë")
 
+    await button(page, "Add someone else").click()
     await page.get_by_label("Your name").fill(MARKUP)
     await page.get_by_label("I don't have a phone or tag").check()
     await button(page, "Register me").click()
     await expect(outcome).to_contain_text(MARKUP)
+    await button(page, "Add someone else").click()
     await button(page, "Add a guest").click()
     await expect(outcome).to_contain_text("Guest 1")
     people = (await house.get("/people"))["people"]
@@ -126,10 +128,11 @@ async def test_the_owner_edits_a_person_their_devices_rights_and_chores(house, v
     await button(editor, "Save").click()
     await expect(editor.get_by_role("status")).to_have_text("Saved.")
 
-    await editor.get_by_label("Tracker").fill(TAG)
+    await editor.get_by_label("Tracker").select_option(label="One that is not listed…")
+    await editor.locator("#attach").get_by_label("Its entity id").fill(TAG)
     await button(editor, "Add device").click()
     await expect(editor.locator("#devices")).to_contain_text(TAG)
-    await editor.get_by_label("Entity").fill("lock.node_2")
+    await editor.locator("#grant select").select_option("lock.node_2")
     await editor.get_by_label("Until").fill("2027-01-17T18:00")
     await editor.get_by_label("Reason").fill(MARKUP)
     await button(editor, "Grant").click()

@@ -2,7 +2,7 @@ import pytest
 
 from onceward_adapters.mqtt import BrokerSettings, connect
 from onceward_conformance import Broker
-from tests.identity.house import PHONE, START, WEATHER, WORK_PHONE, broker_table, face
+from tests.identity.house import PHONE, START, TAG, WEATHER, WORK_PHONE, broker_table, face
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.anyio
@@ -58,6 +58,25 @@ async def test_any_device_means_home_and_only_all_of_them_mean_away(house):
     await house.cut_off()
     assert await house.is_home(person) is None
     assert (await house.get("/presence"))["ha_unreachable"]
+
+
+@pytest.mark.parametrize("is_registered", [False, True])
+async def test_a_tag_that_was_never_reported_is_no_evidence_until_it_is(closed, is_registered):
+    async with closed.open() as house:
+        person = await house.add("Zoë", PHONE, WORK_PHONE)
+        if is_registered:
+            await house.track(TAG, "unknown")
+        await house.post(f"/people/{person}/identifiers", entity_id=TAG)
+        for phone in (PHONE, WORK_PHONE):
+            await house.track(phone, "not_home")
+        assert await house.is_home(person) is False
+        house.wait(minutes=15)
+        assert await house.visits() == [("12:00", "12:00", "departed")]
+        await house.track(TAG, "not_home")
+        await house.track(TAG, "unavailable")
+        assert await house.is_home(person) is None
+    async with closed.open():
+        assert await closed.is_home(person) is None
 
 
 async def test_someone_with_no_device_is_unknown_until_the_toggle_is_tapped(house):

@@ -7,10 +7,14 @@ from contextlib import asynccontextmanager
 
 import anyio.to_thread
 import pytest
+import websockets
+from playwright.async_api import expect
 
 from onceward_adapters.mqtt import BrokerSettings, connect
 from tests.identity.house import House, write_config
+from tests.support.browser import browser  # noqa: F401
 from tests.support.waiting import until
+from tests.support.web import ADMIN_TOKEN
 
 pytestmark = [pytest.mark.anyio, pytest.mark.interop]
 
@@ -147,7 +151,52 @@ async def test_the_door_opens_for_a_valid_grant_and_for_nothing_else(tmp_path, l
     assert await house.unlocks_after(cousin) == 2
 
 
-async def test_presence_follows_events_and_a_restart_invents_no_departure(tmp_path, lab):
+async def test_the_rights_table_follows_a_lamp_through_a_rename(tmp_path, lab, browser):  # noqa: F811
+    async with RealHouse(tmp_path, lab).open() as house:
+
+        async def announce(unique_id, title, entity_id):
+            lamp = {"name": title, "unique_id": unique_id, "command_topic": f"lab/{unique_id}"}
+            topic = f"homeassistant/light/{unique_id}/config"
+            await house.publish(topic, lamp | {"default_entity_id": entity_id})
+            await until(lambda: getattr(house.provider.targets.get(entity_id), "id", None))
+
+        await announce("first", "Reading lamp", "light.corner")
+        maya = await house.add("Maya")
+        await house.post(f"/people/{maya}/device-grants", entity_id="light.corner")
+        page = await browser.sign_in(f"{house.site.url}/identity/admin.html#token={ADMIN_TOKEN}")
+        await page.get_by_role("button", name="Maya").click()
+        rows = page.locator("#rights tbody tr")
+        await expect(rows).to_contain_text(["light.corner"])
+
+        async with websockets.connect(f"ws{lab.url[4:]}/api/websocket", proxy=None) as socket:
+            token = lab.api.headers["Authorization"].removeprefix("Bearer ")
+            rename = {"id": 1, "type": "config/entity_registry/update", "entity_id": "light.corner"}
+            await socket.recv()
+            for message in (
+                {"type": "auth", "access_token": token},
+                rename | {"new_entity_id": "light.sofa"},
+            ):
+                await socket.send(json.dumps(message))
+                await socket.recv()
+        await until(lambda: "light.corner" not in house.provider.targets)
+        await announce("second", "Heat lamp", "light.corner")
+        await expect(rows).to_contain_text(["Reading lamplight.sofa"], timeout=30_000)
+
+        await page.reload()
+        await page.get_by_role("button", name="Maya").click()
+        await page.locator("#grant select").select_option("light.sofa")
+        await page.get_by_label("Until").fill(f"{time.gmtime().tm_year + 2}-01-01T12:00")
+        await page.get_by_role("button", name="Grant", exact=True).click()
+        await expect(rows).to_have_count(1)
+        await expect(rows).to_contain_text(["01-01 12:00"])
+        assert await house.may(maya, "light.sofa") == "granted"
+        assert await house.may(maya, "light.corner") != "granted"
+        house.wait(hours=3 * 366 * 24)
+        await expect(rows.locator(".badge")).to_have_text(["Expired"], timeout=30_000)
+        assert await house.may(maya, "light.sofa") == "expired"
+
+
+async def test_presence_follows_events_and_a_restart_invents_no_departure(tmp_path, lab, browser):  # noqa: F811
     async with RealHouse(tmp_path, lab).open() as house:
         await house.track("pble_resident")
         chosen = {"name": "Zoë", "entity_id": "device_tracker.pble_resident"}
@@ -164,14 +213,27 @@ async def test_presence_follows_events_and_a_restart_invents_no_departure(tmp_pa
         await house.publish("frigate/events", event, retain=False)
         await until(lambda: house.is_home(oma))
 
+        link = f"{house.site.url}/identity/%s.html#token={ADMIN_TOKEN}"
+        badges = [
+            (await browser.sign_in(link % name)).locator(row, has_text="Zoë").locator(".badge")
+            for name, row in (("dashboard", ".tile"), ("admin", "#everyone tr"))
+        ]
+
+        async def pages_show(text):
+            for badge in badges:
+                await expect(badge).to_have_text(text, timeout=30_000)
+
+        await pages_show("Home")
         async with anyio.create_task_group() as restarting:
             restarting.start_soon(anyio.to_thread.run_sync, lab.restart_home_assistant)
             await until(lambda: not house.provider.ready)
             house.wait(hours=2)
             assert await house.is_home(zoe) is None
             assert [each[2] for each in await house.visits()] == [None, None]
+            await pages_show("Unknown")
         await until(lambda: house.is_home(zoe), 90)
         await house.track("pble_resident", "not_home")
+        await pages_show("Away")
         house.wait(minutes=15)
         (visit,) = (await house.get(f"/people/{zoe}/visits"))["visits"]
         assert (visit["close_reason"], visit["duration_seconds"]) == ("departed", 7200)

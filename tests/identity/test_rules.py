@@ -143,6 +143,8 @@ def test_co_presence_equals_comparing_every_two_visits(visits, person_id, limit)
             totals[a, b] += end - start
             every += [(end, start, a, b)] * (person_id in (None, a, b))
     assert copresence.time_together(spans) == totals
+    for one in {who for who, _, _ in spans}:
+        assert copresence.time_with(spans, one) == {k: v for k, v in totals.items() if one in k}
     latest = copresence.latest_overlaps(spans, person_id, limit)
     assert Counter(latest) <= Counter(every)
     assert [each[0] for each in latest] == sorted((each[0] for each in every), reverse=True)[:limit]

@@ -4,6 +4,8 @@ It is computed from the visits on each request, and never stored.
 """
 
 import heapq
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from operator import itemgetter
 
@@ -46,19 +48,52 @@ def time_together(spans: Sequence[Span]) -> dict[tuple[int, int], int]:
     }
 
 
+def time_with(spans: Sequence[Span], person_id: int) -> dict[tuple[int, int], int]:
+    """The pairs of `time_together` that one person is in. It needs only their own stopwatch."""
+    changes = sorted(
+        change
+        for who, start, end in spans
+        if who == person_id
+        for change in ((start, 1), (end, -1))
+    )
+    times, shown, running = [0], [0], [0]
+    for at, step in changes:
+        shown.append(shown[-1] + running[-1] * (at - times[-1]))
+        running.append(running[-1] + step)
+        times.append(at)
+
+    def stopwatch(at: int) -> int:
+        index = bisect_right(times, at) - 1
+        return shown[index] + running[index] * (at - times[index])
+
+    totals: dict[int, int] = defaultdict(int)
+    for who, start, end in spans:
+        totals[who] += stopwatch(end) - stopwatch(start)
+    return {
+        (min(who, person_id), max(who, person_id)): total
+        for who, total in sorted(totals.items())
+        if total and who != person_id
+    }
+
+
 def latest_overlaps(spans: Sequence[Span], person_id: int | None, limit: int) -> list[Overlap]:
     """The overlaps that ended last. It walks back in time and stops once it has enough."""
     found: list[Overlap] = []
     present: list[tuple[int, int]] = []
+    own: list[tuple[int, int]] = []
     for who, start, end in sorted(spans, key=itemgetter(2), reverse=True):
-        while present and -present[0][0] >= end:
-            heapq.heappop(present)
+        for heap in (present, own):
+            while heap and -heap[0][0] >= end:
+                heapq.heappop(heap)
+        company = present if person_id in (None, who) else own
         found += [
             (end, max(start, -began), min(who, other), max(who, other))
-            for began, other in present
-            if other != who and person_id in (None, who, other)
+            for began, other in company
+            if other != who
         ]
         if len(found) >= limit:
             break
         heapq.heappush(present, (-start, who))
+        if who == person_id:
+            heapq.heappush(own, (-start, who))
     return found[:limit]

@@ -17,7 +17,7 @@ from onceward_plugins.identity.people import Person, Roster
 from onceward_plugins.identity.presence import Reading
 from onceward_plugins.identity.rights import Rights
 from onceward_plugins.identity.settings import IdentitySettings
-from onceward_plugins.identity.trackers import Trackers
+from onceward_plugins.identity.trackers import Trackers, mark_reported
 from onceward_plugins.identity.visits import VisitLog
 
 T = TypeVar("T")
@@ -38,6 +38,7 @@ class Household:
         self.visits = VisitLog()
         self.weather = feeds.Weather()
         self._faces: dict[int, int] = {}
+        self._first_reports: set[int] = set()
         self._to_save = anyio.Event()
         self._watching = False
 
@@ -69,8 +70,13 @@ class Household:
         )
 
     def reading(self, person: Person) -> Reading:
-        trackers = self.trackers
-        devices = [trackers.is_home(trackers.find(each)) for each in person.identifiers]
+        trackers, devices = self.trackers, []
+        for each in person.identifiers:
+            is_home = trackers.is_home(trackers.find(each))
+            if is_home is not None and not each.reported:
+                self._first_reports.add(each.id)
+            if each.reported or each.id in self._first_reports:
+                devices.append(is_home)
         now_ms = self.host.clock.now_ms()
         return presence.read(person, devices, self._faces.get(person.id), now_ms, self.settings)
 
@@ -95,6 +101,8 @@ class Household:
         self.sample()
         # What a full disk refuses stays in memory, and is tried again.
         with suppress(StorageError):
+            if self._first_reports:
+                await self.change(lambda tx, _: mark_reported(tx, self._first_reports))
             if self.visits.unsaved:
                 await self.host.write(lambda tx: self.visits.save(tx, self.settings.keep_visits))
 
@@ -106,7 +114,7 @@ class Household:
             self.visits.sample(readings, clock.now_ms(), self.settings)
         else:
             self.visits.interrupt(clock.now_ms())
-        if self.visits.unsaved:
+        if self.visits.unsaved or self._first_reports:
             self._to_save.set()
 
     def on_observation(self, target: Target, _: Observation) -> None:
@@ -129,6 +137,11 @@ class Household:
     def on_weather(self, message: feeds.Message) -> None:
         self.weather = feeds.weather(message) or self.weather
 
+    def on_broker_status(self) -> None:
+        """The weather may change unheard during an outage, so the last message is forgotten."""
+        if self.broker and not self.broker.ready:
+            self.weather = feeds.Weather()
+
     def _apply(self, work: Callable[[Transaction, Roster], T], tx: Transaction) -> T:
         result = work(tx, people.load(tx))
         tx.after_commit(partial(self._adopt, people.load(tx)))
@@ -137,6 +150,12 @@ class Household:
     def _adopt(self, roster: Roster) -> None:
         self.roster = roster
         self._faces = {who: at_ms for who, at_ms in self._faces.items() if who in roster}
+        self._first_reports &= {
+            each.id
+            for person in roster.values()
+            for each in person.identifiers
+            if not each.reported
+        }
         self.visits.keep_only(roster)
         self.sample()
 

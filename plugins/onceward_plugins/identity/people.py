@@ -26,6 +26,8 @@ class Identifier(Struct, frozen=True):
     stable_id: str | None
     created_at_ms: int
     registered_via: str | None
+    reported: bool
+    """Whether Home Assistant has ever said where it is. Until then it is no evidence."""
 
 
 class Person(Struct, frozen=True, kw_only=True):
@@ -67,7 +69,7 @@ _IDENTIFIERS = f"""
 def load(tx: Transaction) -> Roster:
     owned = defaultdict(list)
     for person_id, *device in tx.rows(_IDENTIFIERS):
-        owned[person_id].append(Identifier(*device))
+        owned[person_id].append(dict(zip(Identifier.__struct_fields__, device, strict=True)))
     roster = {}
     for row in tx.rows(_PEOPLE):
         fields = dict(zip((*_COLUMNS, "has_photo"), row, strict=True))

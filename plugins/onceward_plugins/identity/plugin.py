@@ -11,6 +11,7 @@ from onceward_plugins.http import Web
 from onceward_plugins.identity import feeds, pages, people, schema
 from onceward_plugins.identity.api import (
     access,
+    choices,
     chores,
     dashboard,
     history,
@@ -33,6 +34,7 @@ _ROUTES = (
     history.History,
     access.Access,
     chores.Chores,
+    choices.Choosing,
 )
 
 
@@ -73,6 +75,8 @@ class Identity(Service[IdentitySettings]):
         home.provider.watch(
             status=home.sample, topology=home.on_topology, observation=home.on_observation
         )
+        if home.broker:
+            home.broker.watch(status=home.on_broker_status)
         for topic, listener in (
             (settings.frigate_events_topic, home.on_frigate_event),
             (settings.weather_topic, home.on_weather),
@@ -127,7 +131,7 @@ class Identity(Service[IdentitySettings]):
                     "warning",
                     person.caller,
                     "One of this person's trackers is missing, replaced or no longer trusted, so "
-                    "they never read as away.",
+                    "it cannot say where they are.",
                     "Remove it on the People page, and register the device again.",
                 )
 

@@ -32,7 +32,7 @@ def read(
     now_ms: int,
     settings: IdentitySettings,
 ) -> Reading:
-    """Weigh the evidence. `devices_home` has one entry for each tracker, None if it is silent."""
+    """Weigh the evidence. `devices_home` has each tracker that ever reported, None if silent."""
     if any(devices_home):
         return Reading(True, "device", _FOR_EVER_MS)
     by_hand = None if person.identifiers else person.manual_home

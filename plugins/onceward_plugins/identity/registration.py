@@ -42,10 +42,10 @@ def returning_person(roster: Roster, spoken: str) -> Person | None:
     return person
 
 
-def choose_tracker(
+def free_trackers(
     trackers: Trackers, roster: Roster, chosen: str | None, *, caught_up: bool
-) -> str:
-    """The one trusted tracker that is at home and belongs to nobody."""
+) -> list[Target]:
+    """The trusted trackers that are at home and belong to nobody. Refuses if there is none."""
     chosen = chosen and trackers.require_trusted(chosen)
     if not (caught_up and trackers.provider.ready):
         raise HttpError(
@@ -57,10 +57,8 @@ def choose_tracker(
         if trackers.is_home(target) and (not chosen or target.name == chosen)
     ]
     free = [target for target in near if not trackers.owner(roster, target.name)]
-    if len(free) > 1:
-        raise SeveralCandidates(sorted(free, key=lambda target: target.name))
     if free:
-        return free[0].name
+        return sorted(free, key=lambda target: target.name)
     if chosen and trackers.owner(roster, chosen):
         raise HttpError(409, "ALREADY_CLAIMED", "That device is already registered.")
     if near:
@@ -72,3 +70,13 @@ def choose_tracker(
         "NO_CANDIDATE",
         "I cannot see your phone or tag. Check that Bluetooth is on and the owner has set it up.",
     )
+
+
+def choose_tracker(
+    trackers: Trackers, roster: Roster, chosen: str | None, *, caught_up: bool
+) -> str:
+    """The one free tracker. Refuses if there are several."""
+    free = free_trackers(trackers, roster, chosen, caught_up=caught_up)
+    if len(free) > 1:
+        raise SeveralCandidates(free)
+    return free[0].name

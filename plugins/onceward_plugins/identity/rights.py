@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 from msgspec.structs import replace
 
-from onceward import Grant, GrantSet, Host, Refusal, StoredGrantSet, Transaction
+from onceward import Grant, GrantSet, Host, Located, Refusal, StoredGrantSet, Transaction
 from onceward_plugins.identity.people import SOURCE, Person
 from onceward_plugins.identity.schema import next_number
 from onceward_plugins.identity.settings import DEFAULT_PERMISSION, PERMISSION, IdentitySettings
@@ -67,6 +67,15 @@ class Rights:
         found = self.host.grants.all(tx, f"{person.caller if person else SOURCE}:")
         return [_right(each) for each in found if each.revoked_at_ms is None]
 
+    def held(
+        self, tx: Transaction, person: Person, entity_id: str, permission: str | None
+    ) -> list[Right]:
+        """A person's rights to the device that has this name now."""
+        wanted = self._target(entity_id), _permission(permission)
+        return [
+            each for each in self.of(tx, person) if (self._name(each), each.permission) == wanted
+        ]
+
     def grant(
         self,
         tx: Transaction,
@@ -79,11 +88,14 @@ class Rights:
         ask: bool,
     ) -> Right:
         """Give a right the window and note of `terms`. It replaces the same right's old terms."""
-        wanted = target, permission = self._target(entity_id), _permission(permission)
-        held = {(right.target, right.permission): right.id for right in self.of(tx, person)}
-        if wanted not in held and len(held) >= MAX_PER_PERSON:
+        target, permission = self._target(entity_id), _permission(permission)
+        held = self.held(tx, person, entity_id, permission)
+        if not held and len(self.of(tx, person)) >= MAX_PER_PERSON:
             raise Refusal("LIMIT_REACHED", f"A person has at most {MAX_PER_PERSON} rights.")
-        set_id = f"{person.caller}:{held.get(wanted) or next_number(tx, 'right')}"
+        # One given under the device's earlier name would outlast the new terms.
+        for twin in held[1:]:
+            self.host.grants.erase(tx, twin.stored.id, by=by)
+        set_id = f"{person.caller}:{held[0].id if held else next_number(tx, 'right')}"
         grants = self._grants(person.caller, target, permission, ask)
         self.host.grants.put(tx, replace(terms, id=set_id, grants=grants), by=by)
         return self._get(tx, set_id)
@@ -120,20 +132,41 @@ class Rights:
         except Refusal as refusal:
             if refusal.code in _DENIALS:
                 return Verdict(_DENIALS[refusal.code], refusal.detail)
-            if any((r.target, r.permission) == (target, permission) for r in self.of(tx, person)):
+            if self.held(tx, person, entity_id, permission):
                 return Verdict("device_missing", refusal.detail)
             return Verdict("no_grant", f"{person.name} has no such right.")
 
+    def device(self, right: Right) -> Located | None:
+        """The device that a right holds, whatever its name is now."""
+        return self.host.find_target(right.stored.devices.get(right.target, right.target))
+
     def entity_id(self, right: Right) -> str:
-        return right.target.removeprefix(f"{self.settings.adapter}/")
+        return self.written(self._name(right))
+
+    def written(self, target: str) -> str:
+        """A target as the API writes it: Home Assistant's own have no adapter."""
+        return target.removeprefix(f"{self.settings.adapter}/")
+
+    def obstacle(self, right: Right) -> str | None:
+        """Why a check is denied even between the right's start and its end."""
+        stored = right.stored
+        if stored.devices and not self.device(right):
+            return "The device that it was given for is missing or was replaced."
+        if self.host.clock.in_doubt and (stored.starts_at_ms or stored.ends_at_ms):
+            return "The gateway cannot trust its clock."
+        return None
 
     def warning(self, right: Right) -> str | None:
-        adapter, _, name = right.target.partition("/")
+        adapter, _, name = self._name(right).partition("/")
         provider = self.host.providers.get(adapter)
         if not (provider and provider.ready):
             return None
         target = provider.find(name)
         return target.caution if target else f"{adapter} has nothing named {name} at present."
+
+    def _name(self, right: Right) -> str:
+        device = self.device(right)
+        return device.name if device else right.target
 
     def _get(self, tx: Transaction, set_id: str) -> Right:
         stored = self.host.grants.get(tx, set_id)

@@ -65,6 +65,10 @@ MIGRATIONS = (
     );
     CREATE INDEX identity_access_allowed ON identity_access (allowed);
     """,
+    """
+    ALTER TABLE identity_identifiers ADD COLUMN reported INTEGER NOT NULL DEFAULT 0;
+    UPDATE identity_identifiers SET reported = stable_id IS NOT NULL;
+    """,
 )
 
 _ADDRESSED = ("person", "identifier", "right")

@@ -4,6 +4,7 @@ Only a trusted tracker stands for a person, and it stays the same device through
 """
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -102,10 +103,11 @@ class Trackers:
             raise Refusal("LIMIT_REACHED", f"A person has at most {MAX_PER_PERSON} devices.")
         target = self.provider.targets.get(entity_id)
         stable_id = target.id if target else None
-        added = Identifier(next_number(tx, "identifier"), entity_id, stable_id, tx.now_ms, via)
+        number, reported = next_number(tx, "identifier"), self.is_home(target) is not None
+        added = Identifier(number, entity_id, stable_id, tx.now_ms, via, reported)
         tx.execute(
             f"INSERT INTO identity_identifiers (person_id, {', '.join(added.__struct_fields__)})"
-            " VALUES (?, ?, ?, ?, ?, ?)",
+            " VALUES (?, ?, ?, ?, ?, ?, ?)",
             person.id,
             *astuple(added),
         )
@@ -146,6 +148,12 @@ class Trackers:
         return target.name.startswith(self.settings.trusted_entity_prefixes) and (
             not platforms or target.traits.origin in platforms
         )
+
+
+def mark_reported(tx: Transaction, identifier_ids: Iterable[int]) -> None:
+    """From now on, these trackers' silence means that their owners' whereabouts are unknown."""
+    for each in identifier_ids:
+        tx.execute("UPDATE identity_identifiers SET reported = 1 WHERE id = ?", each)
 
 
 def detach(tx: Transaction, person: Person, identifier_id: int, by: str) -> None:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from onceward import GrantSet, StorageError, Transaction
+from onceward import GrantSet, Refusal, StorageError, Transaction
 from onceward_plugins.http import Call, HttpError
 from onceward_plugins.identity import access_log, people
 from onceward_plugins.identity.api.routes import (
@@ -70,6 +70,10 @@ class NewGrant(Input, frozen=True, kw_only=True):
     expires_at: Short | int | float | None = None
     note: Note | None = None
     ask: bool = False
+    replace: bool = True
+    """False refuses a right that the person has already, and says its terms."""
+    allow_ended: bool = True
+    """False refuses an `expires_at` that has passed."""
 
 
 class DeviceGrant(Struct, frozen=True, kw_only=True):
@@ -77,6 +81,7 @@ class DeviceGrant(Struct, frozen=True, kw_only=True):
 
     id: int
     entity_id: str
+    title: str | None
     permission: str
     starts_at: str | None
     expires_at: str | None
@@ -87,6 +92,8 @@ class DeviceGrant(Struct, frozen=True, kw_only=True):
     capabilities: tuple[str, ...]
     """The jobs that it allows under the person's own credential."""
     warning: str | None
+    obstacle: str | None
+    """Why a check is denied even while `state` is `active`."""
 
 
 class Page(Input, frozen=True, kw_only=True):
@@ -165,7 +172,14 @@ class Access(Routes):
         )
 
         def grant(tx: Transaction, person: Person) -> Right:
-            rights = self.home.rights
+            rights, ends_at_ms = self.home.rights, terms.ends_at_ms
+            if not body.allow_ended and ends_at_ms is not None and ends_at_ms <= tx.now_ms:
+                raise Refusal("INVALID_TIME", "That end has passed already. Choose a later one.")
+            held = rights.held(tx, person, body.entity_id, body.permission)
+            if held and not body.replace:
+                old, new = self._terms(held[0].stored, held[0].ask), self._terms(terms, body.ask)
+                detail = f"{person.name} has this right already, {old}. It would now be {new}."
+                raise Refusal("GRANT_CONFLICT", detail)
             return rights.grant(
                 tx, person, body.entity_id, body.permission, terms, call.caller, ask=body.ask
             )
@@ -178,6 +192,14 @@ class Access(Routes):
             person_id, lambda tx, person: self.home.rights.revoke(tx, person, grant_id, call.caller)
         )
         return Done()
+
+    def _terms(self, terms: GrantSet, ask: bool) -> str:
+        start, end = (
+            (self.maybe_time(at_ms) or "")[:16].replace("T", " ")
+            for at_ms in (terms.starts_at_ms, terms.ends_at_ms)
+        )
+        parts = (start and f"from {start}", f"until {end}" if end else "with no end")
+        return " ".join(filter(None, parts)) + (", asking you first" if ask else "")
 
     def _answer(
         self, query: Question, person_id: int | None, person: Person | None, verdict: Verdict
@@ -219,6 +241,7 @@ def _not_asked(error: HttpError) -> NotAsked:
 
 def describe(routes: Routes, right: Right) -> DeviceGrant:
     stored, now_ms = right.stored, routes.host.clock.now_ms()
+    device = routes.home.rights.device(right)
     state: State = "active"
     if stored.suspended:
         state = "suspended"
@@ -229,6 +252,7 @@ def describe(routes: Routes, right: Right) -> DeviceGrant:
     return DeviceGrant(
         id=right.id,
         entity_id=routes.home.rights.entity_id(right),
+        title=device.target.title if device else None,
         permission=right.permission,
         starts_at=routes.maybe_time(stored.starts_at_ms),
         expires_at=routes.maybe_time(stored.ends_at_ms),
@@ -238,4 +262,5 @@ def describe(routes: Routes, right: Right) -> DeviceGrant:
         ask=right.ask,
         capabilities=tuple(grant.capability for grant in stored.grants[1:]),
         warning=routes.home.rights.warning(right),
+        obstacle=routes.home.rights.obstacle(right),
     )

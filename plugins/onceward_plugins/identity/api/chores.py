@@ -25,10 +25,11 @@ from onceward_plugins.identity.api.routes import (
 from onceward_plugins.identity.people import Person, Roster
 
 ChoreType = Annotated[str, Meta(max_length=64)]
+ChoreTypes = Annotated[list[ChoreType], Meta(max_length=50)]
 
 
 class NewAssignments(Input, frozen=True, kw_only=True):
-    chore_types: Annotated[list[ChoreType], Meta(max_length=50)]
+    chore_types: ChoreTypes
 
 
 class NewSettings(Input, frozen=True, kw_only=True):
@@ -81,12 +82,7 @@ class Chores(Routes):
 
     async def assign(self, call: Call, person_id: Id, body: NewAssignments) -> PersonChores:
         """Replace a person's chore types."""
-        chores = {names.tidied(each).lower() for each in body.chore_types} - {""}
-        if "litter" in map(names.key, chores):
-            raise Refusal(
-                "INVALID_CHORE", "Litter cannot be assigned: everyone clears up after themselves."
-            )
-        return await self._edit(call, person_id, {"chore_assignments": tuple(sorted(chores))})
+        return await self._edit(call, person_id, assignments(body.chore_types))
 
     async def set_settings(self, call: Call, person_id: Id, body: NewSettings) -> PersonChores:
         """Set whether a person is exempt from chores, and how to remind them."""
@@ -98,6 +94,16 @@ class Chores(Routes):
 
         await self.home.change(edit)
         return await self.of_person(person_id)
+
+
+def assignments(chore_types: list[str]) -> dict[str, Any]:
+    """The column to set for these chore types. Refuses litter."""
+    chores = {names.tidied(each).lower() for each in chore_types} - {""}
+    if "litter" in map(names.key, chores):
+        raise Refusal(
+            "INVALID_CHORE", "Litter cannot be assigned: everyone clears up after themselves."
+        )
+    return {"chore_assignments": tuple(sorted(chores))}
 
 
 def _chores(person: Person) -> PersonChores:

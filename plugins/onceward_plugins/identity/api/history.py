@@ -3,6 +3,8 @@
 Only an administrator may read them.
 """
 
+import heapq
+
 from msgspec import Struct
 
 from onceward import Transaction
@@ -98,18 +100,18 @@ class History(Routes):
         def work_out(tx: Transaction) -> CoPresence:
             who = {person.id: Named(**named(person)) for person in people.load(tx).values()}
             spans = history.spans(tx, since_ms)
-            totals = sorted(copresence.time_together(spans).items(), key=lambda item: -item[1])
-            pairs = [
-                Pair([who[a], who[b]], total_ms // 1000)
-                for (a, b), total_ms in totals
-                if wanted in (None, a, b)
-            ]
+            if wanted is None:
+                totals = copresence.time_together(spans)
+            else:
+                totals = copresence.time_with(spans, wanted)
+            longest = heapq.nlargest(query.limit, totals, key=totals.__getitem__)
+            pairs = [Pair([who[a], who[b]], totals[a, b] // 1000) for a, b in longest]
             latest = copresence.latest_overlaps(spans, wanted, query.limit) if pairs else []
             overlaps = [
                 Overlap([who[a], who[b]], (end - start) // 1000, self.time(start), self.time(end))
                 for end, start, a, b in latest
             ]
-            return CoPresence(pairs[: query.limit], overlaps)
+            return CoPresence(pairs, overlaps)
 
         return await self.host.read(work_out)
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from onceward import Transaction
+from onceward import Refusal, Transaction
 from onceward_plugins.http import Call
 from onceward_plugins.identity import access_log, people, photos, times
 from onceward_plugins.identity.api.routes import (
@@ -42,12 +42,15 @@ class Stale(Named, frozen=True, kw_only=True):
 class StalePeople(Struct, frozen=True):
     last_visit_before: str
     candidates: list[Stale]
+    generated_at: str
 
 
 class Approved(Input, frozen=True, kw_only=True):
     """The people whom the owner has chosen to delete."""
 
     person_ids: Annotated[list[WrittenId], Meta(max_length=people.MAX_PEOPLE)]
+    unless_seen_since: Short | None = None
+    """If any of them has been home since this time, nobody is deleted."""
 
 
 class Pruned(Done, frozen=True, kw_only=True):
@@ -78,15 +81,23 @@ class Pruning(Routes):
                     currently_home=self.home.reading(person).home is True,
                 )
                 found.append(stale)
-        return StalePeople(self.time(before_ms), found)
+        return StalePeople(self.time(before_ms), found, self.time(self.host.clock.now_ms()))
 
     async def prune(self, call: Call, body: Approved) -> Pruned:
         """Delete exactly these people."""
+        since_ms = self.time_ms("unless_seen_since", body.unless_seen_since)
+        history = await self.home.history()
 
         def prune(tx: Transaction, roster: Roster) -> Pruned:
             wanted = set(map(int, body.person_ids))
             deleted = sorted(wanted & roster.keys())
-            self._erase(tx, [roster[each] for each in deleted], call.caller)
+            leaving = [roster[each] for each in deleted]
+            if since_ms is not None:
+                seen = {who for who, (_, at_ms) in history.totals(tx).items() if at_ms >= since_ms}
+                if back := [p.name for p in leaving if p.id in seen or self.home.reading(p).home]:
+                    detail = f"Nobody was deleted, since {', '.join(back)} came home meanwhile."
+                    raise Refusal("PRUNE_CONFLICT", detail)
+            self._erase(tx, leaving, call.caller)
             return Pruned(deleted=deleted, not_found=sorted(wanted - roster.keys()))
 
         return await self.home.change(prune, erase=True)

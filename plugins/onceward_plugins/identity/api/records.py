@@ -11,7 +11,7 @@ from onceward import Refusal, Transaction
 from onceward_plugins.http import Call, HttpError, Reply
 from onceward_plugins.identity import names, people, photos, trackers
 from onceward_plugins.identity.api import access
-from onceward_plugins.identity.api.chores import NewSettings
+from onceward_plugins.identity.api.chores import ChoreTypes, NewSettings, assignments
 from onceward_plugins.identity.api.routes import (
     ADMIN,
     PANEL,
@@ -67,6 +67,8 @@ class Record(Named, frozen=True, kw_only=True):
     last_visit_at: str | None
     visit_count: int
     currently_home_since: str | None
+    """When their open visit began. It stays open for a while after they read as away."""
+    home: bool | None
 
 
 class Records(Struct, frozen=True):
@@ -77,6 +79,7 @@ class Edit(NewSettings, frozen=True, kw_only=True):
     name: Short | UnsetType = UNSET
     nickname: Short | UnsetType | None = UNSET
     note: Note | UnsetType | None = UNSET
+    chore_types: ChoreTypes | None = None
     clear_photo: bool | None = None
 
     def changes(self) -> dict[str, Any]:
@@ -90,6 +93,8 @@ class Edit(NewSettings, frozen=True, kw_only=True):
             changes["note"] = (self.note or "").strip() or None
         if self.chore_reminder_style is None:
             changes["chore_reminder_style"] = None
+        if self.chore_types is not None:
+            changes |= assignments(self.chore_types)
         return changes
 
 
@@ -129,7 +134,7 @@ class People(Routes):
         return Records(await self._records(None))
 
     async def edit(self, call: Call, person_id: Id, body: Edit) -> Record:
-        """Change a person's name, nickname, note or chore settings, or clear their photos."""
+        """Change a person's name, nickname, note or chores, or clear their photos, all or none."""
         changes = body.changes()
 
         def edit(tx: Transaction, roster: Roster) -> None:
@@ -220,6 +225,7 @@ class People(Routes):
             last_visit_at=self.time(visits[1]) if visits else None,
             visit_count=visits[0] if visits else 0,
             currently_home_since=self.time(visit.arrived_at_ms) if visit else None,
+            home=self.home.reading(person).home,
         )
 
     def _device(self, identifier: Identifier) -> Device:

@@ -59,6 +59,20 @@ class NotRegistered(Failure, frozen=True, kw_only=True):
     candidates: list[Candidate]
 
 
+class Intended(Input, frozen=True, kw_only=True):
+    """A registration that someone is about to ask for."""
+
+    name: Short
+    no_device: bool = False
+
+
+class Preview(Struct, frozen=True):
+    """Whom a registration would add to, if the name is taken, and the trackers it could take."""
+
+    person: Named | None
+    candidates: list[Candidate]
+
+
 class StoredPhoto(Done, frozen=True, kw_only=True):
     photo_id: str
 
@@ -79,12 +93,23 @@ class Registering(Routes):
     def register(self) -> None:
         self.add("POST", "/register/photo", self.add_photo, PANEL, max_body_bytes=photos.MAX_BYTES)
         self.add("POST", "/register", self.register_person, PANEL, error=_not_registered)
+        self.add("GET", "/register/preview", self.preview, PANEL)
         self.add("POST", "/register/guest", self.register_guest, PANEL)
         self.add("GET", "/resolve", self.resolve, PANEL)
 
     async def add_photo(self, body: bytes) -> StoredPhoto:
         """Keep a photo for the registration that follows."""
         return StoredPhoto(photo_id=await self.host.write(lambda tx: photos.store(tx, body)))
+
+    async def preview(self, query: Intended) -> Preview:
+        """Say what registering would do, or refuse as it would. Nothing is stored."""
+        trackers, free = self.home.trackers, []
+        known = registration.returning_person(self.home.roster, names.required(query.name))
+        if not query.no_device:
+            caught_up = await trackers.catch_up()
+            free = registration.free_trackers(trackers, self.home.roster, None, caught_up=caught_up)
+        candidates = [Candidate(target.name, target.title) for target in free]
+        return Preview(Named(**named(known)) if known else None, candidates)
 
     async def register_person(self, call: Call, body: Registration) -> Registered:
         """Register a name with the one new device at home, a chosen device, or none."""

@@ -1,8 +1,9 @@
 // The owner's page: People, Prune, History and Access log.
-import { $, aside, ask, attempt, avatar, badge, fill, h, onSubmit, when } from "./dom.js";
-import { edit } from "./editor.js";
+import { $, aside, ask, attempt, avatar, badge, explain, fill, h, homeBadge, onSubmit, poll, showTrouble, when } from "./dom.js";
+import { edit, follow } from "./editor.js";
 
 const SHOWN = 200;
+let listedAt;
 const headcount = (number) => (number === 1 ? "1 person" : `${number} people`);
 
 function duration(seconds) {
@@ -13,41 +14,46 @@ function duration(seconds) {
 }
 
 function noteCut(place, rows, advice) {
-  if (rows.length === SHOWN) $(place).append(aside(`These are the latest ${SHOWN}. ${advice}`));
+  if (rows.length === SHOWN && !$(`${place} > small`)) $(place).append(aside(`These are the latest ${SHOWN}. ${advice}`));
 }
 
 async function loadPeople() {
   const { people } = await ask("GET", "/people");
-  const open = (person) => () => edit(person, loadPeople);
-  fill("#everyone", people, "Nobody is registered yet.", {
-    Name: (person) => h("button", { className: "person", onclick: open(person) }, avatar(person), person.name),
+  const open = (id) => () => attempt($("[data-tab=people]"), () => edit(id, loadPeople));
+  const rows = people.map((person) => ({ ...person, last_visit_at: person.home ? null : person.last_visit_at }));
+  fill("#everyone", rows, "Nobody is registered yet.", {
+    Name: (person) => h("button", { className: "person", onclick: open(person.id) }, avatar(person), person.name),
     Nickname: (person) => person.nickname,
     Devices: (person) => person.identifiers.length,
     Rights: (person) => person.device_grants.filter((right) => right.state !== "expired").length,
     Visits: (person) => person.visit_count,
-    "Last seen": (person) =>
-      person.currently_home_since ? badge("Home", "ok") : (when(person.last_visit_at) ?? "Never"),
+    Now: homeBadge,
+    "Last seen": (person) => (person.home ? "Now" : (when(person.last_visit_at) ?? "Never")),
   });
+  follow(people);
   return people;
 }
 
 function departure(visit) {
-  if (!visit.close_reason) return badge("Not yet", "ok");
+  if (!visit.close_reason) return visit.home ? badge("Not yet", "ok") : [homeBadge(visit), aside(["last seen ", when(visit.last_seen_at)])];
   if (visit.close_reason === "timed_out") return [when(visit.departed_at), aside("departure never observed")];
   return [when(visit.departed_at), aside(visit.departure_is_estimated && "or later, during an outage")];
 }
 
 async function loadHistory() {
   const { person_id: choice, since } = $("#window").elements;
-  const [{ people }, chosen] = [await ask("GET", "/people"), choice.value];
-  const options = people.map(({ id, name }) => new Option(name, id, false, String(id) === chosen));
+  const { people } = await ask("GET", "/people");
+  const options = people.map(({ id, name }) => new Option(name, id, false, String(id) === choice.value));
   choice.replaceChildren(choice.options[0], ...options);
+  const byId = new Map(people.map((person) => [String(person.id), person]));
+  const chosen = choice.value;
   const query = new URLSearchParams({ since: since.value, limit: SHOWN });
   const [{ visits }, { pairs }] = await Promise.all([
-    ask("GET", `${choice.value && `/people/${choice.value}`}/visits?${query}`),
-    ask("GET", `/co-presence?${query}&person_id=${choice.value}`),
+    ask("GET", `${chosen && `/people/${chosen}`}/visits?${query}`),
+    ask("GET", `/co-presence?${query}&person_id=${chosen}`),
   ]);
-  fill("#visits", visits, "No visits in this period.", {
+  const rows = visits.map((visit) => ({ ...visit, home: byId.get(String(visit.person_id))?.home ?? null }));
+  fill("#visits", rows, "No visits in this period.", {
     Who: (visit) => h("strong", {}, visit.name),
     Arrived: (visit) => when(visit.arrived_at),
     Left: departure,
@@ -73,9 +79,20 @@ async function loadChecks() {
   noteCut("#checks", events, "The API gives more.");
 }
 
+// Ticks belong to the date and the moment that they were made for.
+function dropTicks() {
+  $("#stale").replaceChildren();
+  $("#delete").hidden = true;
+}
+$("#select").addEventListener("input", dropTicks);
+
 onSubmit("#select", async (fields) => {
-  const { candidates } = await ask("GET", `/prune/candidates?${new URLSearchParams(fields)}`);
-  const box = ({ id, currently_home }) => h("input", { type: "checkbox", value: id, checked: !currently_home });
+  dropTicks();
+  const { candidates, generated_at } = await ask("GET", `/prune/candidates?${new URLSearchParams(fields)}`);
+  if (fields.last_visit_before !== $("#select").elements.last_visit_before.value) return;
+  listedAt = generated_at;
+  const box = ({ id, currently_home }) =>
+    h("input", { type: "checkbox", value: id, checked: !currently_home, disabled: currently_home });
   fill("#stale", candidates, "Everyone has visited since then.", {
     Name: (person) => h("label", { className: "check" }, box(person), person.name),
     "Last visit": (person) => [
@@ -92,12 +109,12 @@ onSubmit("#select", async (fields) => {
 onSubmit(
   "#delete",
   async (_, form) => {
-    const person_ids = [...form.querySelectorAll(":checked")].map((box) => Number(box.value));
-    if (!person_ids.length) throw new Error("Nobody is ticked.");
-    const who = headcount(person_ids.length);
-    if (!confirm(`Delete ${who} for good, with their photos, visits and rights?`)) return;
-    const { deleted } = await ask("POST", "/people/prune", { person_ids });
-    form.hidden = true;
+    const ticked = [...form.querySelectorAll(":checked")];
+    if (!ticked.length) throw new Error("Nobody is ticked.");
+    const names = ticked.map((box) => box.labels[0].textContent).join(", ");
+    if (!confirm(`Delete ${headcount(ticked.length)} for good, with their photos, visits and rights?\n\n${names}`)) return;
+    const request = { person_ids: ticked.map((box) => Number(box.value)), unless_seen_since: listedAt };
+    const { deleted } = await ask("POST", "/people/prune", request).finally(dropTicks);
     return `Deleted ${headcount(deleted.length)}.`;
   },
   $("[data-tab=prune]"),
@@ -106,13 +123,26 @@ onSubmit(
 onSubmit("#window", loadHistory);
 
 const loaders = { people: loadPeople, prune: async () => {}, history: loadHistory, access: loadChecks };
+const openTab = () => (Object.hasOwn(loaders, location.hash.slice(1)) ? location.hash.slice(1) : "people");
+
+const refresh = () =>
+  loaders[openTab()]().then(
+    () => showTrouble(),
+    (error) => showTrouble("This may be out of date. ", ...explain(error)),
+  );
 
 function showTab() {
-  const wanted = location.hash.slice(1);
-  const tab = Object.hasOwn(loaders, wanted) ? wanted : "people";
+  const tab = openTab();
   document.querySelectorAll("[data-tab]").forEach((section) => (section.hidden = section.dataset.tab !== tab));
   document.querySelectorAll("nav.tabs a").forEach((link) => (link.ariaCurrent = link.hash === `#${tab}` ? "page" : null));
-  attempt($(`[data-tab=${tab}]`), async () => void (await loaders[tab]()));
+  document.querySelectorAll("[data-complaint]").forEach((notice) => notice.remove());
+  dropTicks();
 }
-addEventListener("hashchange", showTab);
+addEventListener("hashchange", () => {
+  showTab();
+  refresh();
+});
 showTab();
+// History may span years, so it is read when asked for and not every few seconds.
+if (openTab() === "history") refresh();
+poll(() => openTab() === "history" || refresh());

@@ -1,7 +1,6 @@
 // Who is home. When the gateway falls silent, the panel says so and shows nobody as home or away.
-import { $, aside, ask, attempt, avatar, h, homeBadge } from "./dom.js";
+import { $, aside, ask, attempt, avatar, explain, h, homeBadge, panelPage, poll, showTrouble } from "./dom.js";
 
-const PERIOD_MS = 5000;
 let people = [];
 
 function tile(person) {
@@ -25,8 +24,8 @@ function tile(person) {
 function show(latest, trouble) {
   if (JSON.stringify(latest) !== JSON.stringify(people)) $("#people").replaceChildren(...latest.map(tile));
   people = latest;
-  Object.assign($("#trouble"), { textContent: trouble, hidden: !trouble });
-  $("#nobody").hidden = Boolean(trouble || people.length);
+  showTrouble(...trouble);
+  $("#nobody").hidden = Boolean(trouble.length || people.length);
 }
 
 function showWeather({ temperature, condition, location }) {
@@ -36,23 +35,18 @@ function showWeather({ temperature, condition, location }) {
 }
 
 async function refresh() {
-  const silence = new Promise((_, reject) => {
-    setTimeout(reject, 2 * PERIOD_MS, new Error("The gateway is not answering."));
-  });
+  const complaints = document.querySelectorAll(".tile [data-complaint]");
   try {
-    const answers = Promise.all([ask("GET", "/presence"), ask("GET", "/weather")]);
-    const [presence, weather] = await Promise.race([answers, silence]);
-    show(presence.people, presence.ha_unreachable ? "Home Assistant cannot be reached." : "");
+    const [presence, weather] = await Promise.all([ask("GET", "/presence"), ask("GET", "/weather")]);
+    show(presence.people, presence.ha_unreachable ? ["Home Assistant cannot be reached."] : []);
     showWeather(weather);
+    complaints.forEach((notice) => notice.remove());
   } catch (error) {
-    if (error.status === 401) return location.reload();
-    show(people.map((person) => ({ ...person, home: null })), error.message);
+    const stillShown = error.status === 401 ? [] : people;
+    show(stillShown.map((person) => ({ ...person, home: null })), explain(error));
     showWeather({});
   }
 }
 
-async function poll() {
-  await refresh();
-  setTimeout(poll, PERIOD_MS);
-}
-poll();
+$("#onward").href = panelPage("register");
+poll(refresh);

@@ -1,6 +1,9 @@
 // Pages are built from nodes and text, never from markup, so a name stays a name.
 import { api } from "/static/http/api.js";
-import { address } from "/static/http/prefix.js";
+import { address, here } from "/static/http/prefix.js";
+
+const PATIENCE_MS = 15_000;
+const PERIOD_MS = 5000;
 
 export const $ = (selector) => document.querySelector(selector);
 
@@ -28,8 +31,13 @@ export function avatar(person) {
 // The gateway writes times in the household's zone, which need not be this browser's.
 export const when = (time) => time && h("time", { dateTime: time }, time.slice(0, 16).replace("T", " "));
 
-// `columns` maps each heading to a function that gives a row's cell.
+const drawn = new WeakMap();
+
+// `columns` maps each heading to a function that gives a row's cell. Only a change is drawn, so
+// that no button is replaced under a finger.
 export function fill(place, rows, empty, columns) {
+  const data = JSON.stringify(rows);
+  if (drawn.get($(place).firstChild) === data) return;
   const headings = Object.keys(columns);
   const cell = (row, heading, index) => {
     const node = h("td", { className: heading ? "" : "end" }, columns[heading](row));
@@ -43,17 +51,43 @@ export function fill(place, rows, empty, columns) {
     h("tbody", {}, rows.map((row) => h("tr", {}, headings.map((name, index) => cell(row, name, index))))),
   );
   $(place).replaceChildren(rows.length ? table : h("p", { className: "empty" }, empty));
+  drawn.set($(place).firstChild, data);
 }
 
 // Resolves to the answer, or rejects with an error that has words for people and the `answer`.
 export async function ask(method, path, body) {
-  const reply = await api(method, `/identity${path}`, body).catch(() => {
-    throw new Error("The gateway is not answering.");
+  const silence = new Promise((_, reject) => setTimeout(reject, PATIENCE_MS));
+  const reply = await Promise.race([api(method, `/identity${path}`, body), silence]).catch(() => {
+    const doubt = method === "GET" ? "" : " This may or may not be done.";
+    throw new Error(`The gateway is not answering.${doubt}`);
   });
   if (reply.ok) return reply.body;
   const error = new Error(reply.body?.message ?? reply.body?.detail ?? `The answer was ${reply.status}.`);
   throw Object.assign(error, { answer: reply.body, status: reply.status });
 }
+
+// An error as text and nodes. An ended session's own words are meant for a program.
+export function explain(error) {
+  if (error.status !== 401) return [error.message];
+  const words = $("body.panel") ? "This panel is signed out. Ask the owner to sign it in. " : "You are signed out. ";
+  const href = address(`/sign-in?${new URLSearchParams({ next: here() })}`);
+  return [words, h("a", { className: "button back", href }, "Sign in")];
+}
+
+export function showTrouble(...words) {
+  const notice = $("#trouble");
+  if (h("p", {}, words).textContent !== notice.textContent) notice.replaceChildren(...words);
+  notice.hidden = !words.length;
+}
+
+// `refresh` must not reject.
+export async function poll(refresh) {
+  await refresh();
+  setTimeout(poll, PERIOD_MS, refresh);
+}
+
+// A panel's name goes with it from page to page.
+export const panelPage = (name) => address(`/identity/${name}.html${location.search}`);
 
 // Run one action at a time, and say in `place` how it went.
 export async function attempt(place, action) {
@@ -62,7 +96,7 @@ export async function attempt(place, action) {
   place.ariaBusy = "true";
   const [tone, text] = await action().then(
     (news) => ["ok", news],
-    (error) => ["bad", error.message],
+    (error) => ["bad", explain(error)],
   );
   place.ariaBusy = "false";
   if (!text) return;

@@ -1,11 +1,12 @@
 // Registration at a wall panel. A missing or failing camera means no photo, and nothing more.
-import { $, aside, ask, h } from "./dom.js";
+import { $, aside, ask, explain, h, panelPage } from "./dom.js";
 
 const IDLE_MS = 120_000;
+const WELCOME_MS = 5000;
 const form = $("#register");
 const video = $("video");
 const device_id = new URLSearchParams(location.search).get("device_id") ?? "panel";
-let idle;
+let leaving, photo;
 
 async function takePhoto() {
   if (!video.videoWidth) return null;
@@ -16,47 +17,84 @@ async function takePhoto() {
   return (await ask("POST", "/register/photo", image)).photo_id;
 }
 
-function say(tone, text, choices = []) {
-  Object.assign($("#outcome"), { className: `notice ${tone}`, textContent: text, hidden: !text });
+// While there is a question or a welcome the form is away, so a second tap cannot send it again.
+function say(tone, words, choices = []) {
+  Object.assign($("#outcome"), { className: `notice ${tone}`, hidden: !words.length }).replaceChildren(...words);
   $("#candidates").replaceChildren(...choices);
   $("#candidates").hidden = !choices.length;
-  if (text) scrollTo(0, 0);
+  form.hidden = Boolean(choices.length);
+  if (words.length) scrollTo(0, 0);
 }
 
-async function send(path, request) {
+// The second tap of a double tap lands on a choice that nobody has read yet.
+const choice = (action, ...words) =>
+  h("button", { className: "big", onclick: (event) => event.detail < 2 && action() }, ...words);
+
+async function busyWith(action) {
   if (form.ariaBusy === "true") return;
   form.ariaBusy = "true";
-  request.photo_id ??= await takePhoto().catch(() => null);
-  try {
-    say("ok", (await ask("POST", path, { ...request, device_id })).message);
-    form.reset();
-  } catch (error) {
-    const choices = (error.answer?.candidates ?? []).map(({ entity_id, friendly_name }) => {
-      const onclick = () => send(path, { ...request, entity_id });
-      return h("button", { className: "big", onclick }, friendly_name, aside(entity_id));
-    });
-    say(choices.length ? "warn" : "bad", error.message, choices);
-  }
+  await action().catch((error) => say("bad", explain(error)));
   form.ariaBusy = "false";
+}
+
+// A try that got no answer keeps its photo, so the next is the same request and is done once.
+async function send(path, request) {
+  photo ??= { photo_id: await takePhoto().catch(() => null) };
+  const { message } = await ask("POST", path, { ...request, ...photo, device_id });
+  photo = null;
+  form.reset();
+  say("ok", [message], [choice(() => say("", []), "Add someone else")]);
+  leaveAfter(WELCOME_MS);
+}
+
+function question(name, person, candidates) {
+  const which = candidates.length > 1 ? "Which phone or tag is yours?" : "Is this your phone or tag?";
+  if (!person) return `${which} It will stand for ${name}.`;
+  const known = `${person.name} is already registered. Go on only if that is you`;
+  if (!candidates.length) return `${known}${video.videoWidth ? ": it replaces their photo" : ""}.`;
+  return `${known}: it adds a device${video.videoWidth ? " and a photo" : ""} to them. ${which}`;
+}
+
+async function askFirst(request) {
+  const { person, candidates } = await ask("GET", `/register/preview?${new URLSearchParams(request)}`);
+  if (!person && request.no_device) return send("/register", request);
+  const yes = (more, ...words) => choice(() => busyWith(() => send("/register", { ...request, ...more })), ...words);
+  const choices = candidates.map(({ entity_id, friendly_name }) => yes({ entity_id }, friendly_name, aside(entity_id)));
+  if (request.no_device) choices.push(yes({}, `I am ${person.name}`));
+  say("warn", [question(request.name, person, candidates)], [...choices, choice(() => say("", []), "No, go back")]);
 }
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  send("/register", { name: form.person.value, no_device: form.no_device.checked });
+  busyWith(() => askFirst({ name: form.person.value, no_device: form.no_device.checked }));
 });
-$("#guest").addEventListener("click", () => send("/register/guest", {}));
+$("#guest").addEventListener("click", () => busyWith(() => send("/register/guest", {})));
+form.addEventListener("input", () => {
+  photo = null;
+  say("", []);
+});
 
-// The choices were offered for the name as it stood, and are not left for the next passer-by.
-form.addEventListener("input", () => say("", ""));
-function stayAwake() {
-  clearTimeout(idle);
-  idle = setTimeout(() => {
-    form.reset();
-    say("", "");
-  }, IDLE_MS);
+// Nothing typed or offered is left for the next passer-by, and the camera goes off.
+function leaveAfter(delayMs) {
+  clearTimeout(leaving);
+  leaving = setTimeout(leave, delayMs);
 }
-addEventListener("pointerdown", stayAwake);
-addEventListener("keydown", stayAwake);
+
+// Without the gateway, the panel would be stranded on the browser's error page.
+async function leave() {
+  form.reset();
+  photo = null;
+  try {
+    await ask("GET", "/weather");
+    location.assign(panelPage("dashboard"));
+  } catch (error) {
+    say("bad", explain(error));
+    leaveAfter(IDLE_MS);
+  }
+}
+for (const type of ["click", "input"]) addEventListener(type, (event) => event.detail > 1 || leaveAfter(IDLE_MS));
+leaveAfter(IDLE_MS);
+$("#back").href = panelPage("dashboard");
 
 navigator.mediaDevices?.getUserMedia({ video: { facingMode: "user" } }).then(
   (stream) => {
