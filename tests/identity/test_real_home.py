@@ -4,6 +4,7 @@ import json
 import logging
 import time
 from contextlib import asynccontextmanager
+from datetime import datetime
 
 import anyio.to_thread
 import pytest
@@ -185,13 +186,14 @@ async def test_the_rights_table_follows_a_lamp_through_a_rename(tmp_path, lab, b
         await page.reload()
         await page.get_by_role("button", name="Maya").click()
         await page.locator("#grant select").select_option("light.sofa")
-        await page.get_by_label("Until").fill(f"{time.gmtime().tm_year + 2}-01-01T12:00")
+        end = datetime.fromtimestamp(house.now_ms / 1000 + 7200, house.host.time_zone)
+        await page.get_by_label("Until").fill(f"{end:%Y-%m-%dT%H:%M}")
         await page.get_by_role("button", name="Grant", exact=True).click()
         await expect(rows).to_have_count(1)
-        await expect(rows).to_contain_text(["01-01 12:00"])
+        await expect(rows).to_contain_text([f"{end:%Y-%m-%d %H:%M}"])
         assert await house.may(maya, "light.sofa") == "granted"
         assert await house.may(maya, "light.corner") != "granted"
-        house.wait(hours=3 * 366 * 24)
+        house.wait(hours=3)
         await expect(rows.locator(".badge")).to_have_text(["Expired"], timeout=30_000)
         assert await house.may(maya, "light.sofa") == "expired"
 

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.anyio
 PANEL = """
     POST /register/photo, POST /register, POST /register/guest, GET /resolve, GET /presence,
     POST /presence/manual, GET /weather, GET /people/{person_id}/photo, GET /device-access,
-    GET /chore-assignments, GET /people/{person_id}/chore-assignments
+    GET /chore-assignments, GET /people/{person_id}/chore-assignments, GET /register/preview
 """
 
 

@@ -132,7 +132,7 @@ class Rights:
         except Refusal as refusal:
             if refusal.code in _DENIALS:
                 return Verdict(_DENIALS[refusal.code], refusal.detail)
-            if self.held(tx, person, entity_id, permission):
+            if any((r.target, r.permission) == (target, permission) for r in self.of(tx, person)):
                 return Verdict("device_missing", refusal.detail)
             return Verdict("no_grant", f"{person.name} has no such right.")
 

@@ -74,10 +74,13 @@ export function explain(error) {
   return [words, h("a", { className: "button back", href }, "Sign in")];
 }
 
+// An open dialog covers the page's notice, so it has one of its own.
 export function showTrouble(...words) {
-  const notice = $("#trouble");
-  if (h("p", {}, words).textContent !== notice.textContent) notice.replaceChildren(...words);
-  notice.hidden = !words.length;
+  const said = h("p", {}, words);
+  for (const notice of document.querySelectorAll("#trouble, #editor-trouble")) {
+    if (said.textContent !== notice.textContent) notice.replaceChildren(...said.cloneNode(true).childNodes);
+    notice.hidden = !words.length;
+  }
 }
 
 // `refresh` must not reject.
