@@ -26,6 +26,7 @@ from .model.limits import Range
 from .model.provider import Located, Provider
 from .model.settings import AdapterName, SecretFile, Settings, client_tls
 from .model.target import Area, Device, Limit, Observation, Point, Target, Traits, target_identity
+from .offline.backup import back_up_without_secrets
 from .plugins.hooks import hookimpl
 from .plugins.hosts import AdapterHost, Host
 from .plugins.parts import Adapter, Service
@@ -96,6 +97,7 @@ __all__ = [
     "Transaction",
     "WeeklyHours",
     "ask",
+    "back_up_without_secrets",
     "canonical_json",
     "certificate_findings",
     "client_tls",

@@ -1,9 +1,7 @@
 """Commands that check, run, reload and watch a gateway."""
 
 import gc
-import logging
 import os
-import signal
 from pathlib import Path
 
 import click
@@ -14,8 +12,6 @@ from onceward.errors import OncewardError
 
 # With Python's default, the collector goes over the same modules and waiting jobs again and again.
 _ALLOCATIONS_PER_COLLECTION = 20_000
-
-log = logging.getLogger("onceward")
 
 
 @click.command()
@@ -54,28 +50,12 @@ def run(config: Path, log_level: str, log_format: str) -> None:
     """Run the gateway. SIGHUP reloads it; SIGTERM finishes jobs and stops."""
     import anyio
 
+    from onceward.runtime.restarting import serve
+
     logs.start_logging(log_level, log_format)
     os.umask(0o077)
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    anyio.run(_serve, config)
-
-
-async def _serve(config: Path) -> None:
-    import anyio
-
-    from onceward.runtime.lifecycle import open_gateway
-
-    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
-        async with open_gateway(config) as host:
-            log.info("Running with %s", config)
-            async for number in signals:
-                if number != signal.SIGHUP:
-                    break
-                try:
-                    await host.ask("reload", type(None))
-                except OncewardError as error:
-                    log.error("The running configuration stays in place. %s", error)
-            log.info("Stopping")
+    anyio.run(serve, config)
 
 
 @click.command()

@@ -50,8 +50,9 @@ def read_text(path: Path, max_bytes: int) -> str:
 
 
 class Decoder:
-    def __init__(self, file: Path, adapters: Collection[str]) -> None:
+    def __init__(self, file: Path, adapters: Collection[str], text: str = "") -> None:
         self.file = file
+        self.text = text
         self.secrets: set[Path] = set()
         self._adapters = adapters
 

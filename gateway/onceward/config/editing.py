@@ -6,43 +6,49 @@ Its comments and layout stay, and it is replaced whole, only by a file that load
 import fcntl
 import os
 import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from onceward.config import file as config_file
 from onceward.config import setup
+from onceward.config.rewording import edited
 from onceward.errors import ConfigError
 from onceward.store.keys import sync
-
-_BOM = "\ufeff"
 
 
 def edit_config(
     path: Path,
-    tables: Mapping[str, Mapping[str, Any]],
+    tables: Mapping[str, Mapping[str, Any] | None],
     *,
     plugins: Mapping[str, object] | None = None,
 ) -> None:
     """Set keys in tables of a gateway's file, or raise `ConfigError` and leave it as it was.
 
     A table is named as in `plugins.http`, and the top level as `""`. One that is missing is added
-    at the end. A value of None removes its key. `plugins` is as for `open_gateway`. This blocks,
-    and does not reload a running gateway.
+    at the end. A value of None removes its key. A table of None is turned into comments, and comes
+    back when it is next named. `plugins` is as for `open_gateway`. This blocks, and does not
+    reload a running gateway.
     """
     config_file.read(path)
+    with holding(path) as real:
+        text = edited(real.read_bytes().decode(), tables)
+        load_draft(path, text, plugins)
+        replace(real, text)
+
+
+@contextmanager
+def holding(path: Path) -> Iterator[Path]:
+    """Keep other edits out, so that none is lost. Gives the file itself, if `path` is a link."""
     real = path.resolve()
     try:
         folder = os.open(real.parent, os.O_RDONLY)
         try:
-            fcntl.flock(folder, fcntl.LOCK_EX)  # Of two edits at once, neither may be lost.
-            text = _edited(real.read_bytes().decode(), tables)
-            _check(path, text, plugins)
-            _replace(real, text)
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            yield real
         finally:
             os.close(folder)
     except OSError as error:
@@ -51,52 +57,19 @@ def edit_config(
         raise ConfigError(f"{path} cannot be edited as it is laid out: {error}") from None
 
 
-def _edited(original: str, tables: Mapping[str, Mapping[str, Any]]) -> str:
-    is_windows = original.count("\r\n") == original.count("\n") > 0
-    text = original.removeprefix(_BOM)
-    text = text.replace("\r\n", "\n") if is_windows else text
-    for name, values in tables.items():
-        if _find(tomlkit.parse(text), name) is None:
-            # Not beside its kin, where it would part the next table from the comment above that.
-            text = text.rstrip("\n") + f"\n\n[{name}]\n"
-        document = tomlkit.parse(text)
-        table = _find(document, name)
-        for key, value in values.items():
-            if value is None:
-                table.pop(key, None)
-            elif table.get(key) != value:
-                table[key] = _inline(value)
-        text = document.as_string()
-    text = text.replace("\n", "\r\n") if is_windows else text
-    return _BOM * original.startswith(_BOM) + text
-
-
-def _find(table: Any, name: str) -> Any:
-    for part in filter(None, name.split(".")):
-        table = table.get(part) if isinstance(table, Mapping) else None
-    return table
-
-
-def _inline(value: Any) -> Any:
-    if not isinstance(value, Mapping):
-        return value
-    table = tomlkit.inline_table()
-    table.update({key: _inline(item) for key, item in value.items()})
-    return table
-
-
-def _check(path: Path, text: str, plugins: Mapping[str, object] | None) -> None:
+def load_draft(path: Path, text: str, plugins: Mapping[str, object] | None) -> setup.Setup:
     """The draft lies beside the file, since the paths in it are relative."""
     with tempfile.NamedTemporaryFile(prefix=".onceward-", dir=path.parent, buffering=0) as draft:
         draft.write(text.encode())
         try:
-            setup.load(Path(draft.name), plugins)
+            return setup.load(Path(draft.name), plugins)
         except ConfigError as error:
             problem = str(error).replace(draft.name, str(path))
             raise ConfigError(f"{problem} The file was left as it was.") from None
 
 
-def _replace(path: Path, text: str) -> None:
+def replace(path: Path, text: str) -> None:
+    """Replace a file whole, with the same owner and mode."""
     old = path.stat()
     with tempfile.TemporaryDirectory(prefix=".onceward-", dir=path.parent) as scratch:
         draft = Path(scratch, "draft")

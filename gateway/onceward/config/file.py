@@ -66,7 +66,7 @@ def read(path: Path, *, tables: bool = True) -> tuple[File, Decoder]:
         raise ConfigError(f"{error}.{advice}") from None
     raw = _parsed(path, text if tables else _TABLE.split(text, maxsplit=1)[0])
     file = Decoder(path, ()).decode(raw, File, "")
-    return file, Decoder(path, file.adapters)
+    return file, Decoder(path, file.adapters, text)
 
 
 def read_settings(path: Path, kind: type[S]) -> S:

@@ -30,6 +30,7 @@ class Configured:
 @dataclass(frozen=True)
 class Setup:
     path: Path
+    text: str
     data_dir: Path
     time_zone: tzinfo
     retention: Retention
@@ -87,6 +88,7 @@ def load(path: Path, given: Mapping[str, object] | None = None, *, strict: bool 
     _check_fit(decoder, services, capabilities, adapter_plugins)
     return Setup(
         path=path,
+        text=decoder.text,
         data_dir=config_file.data_folder(file, decoder),
         time_zone=zone,
         retention=file.retention,

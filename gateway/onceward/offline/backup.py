@@ -5,9 +5,10 @@ bad backup never replaces a good one.
 """
 
 import json
+import tempfile
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from onceward.config.setup import Setup
@@ -37,22 +38,30 @@ def back_up(folder: Path, path: Path, setup: Setup | None = None, *, secrets: bo
     named = named_files(setup) if setup else {}
     left_out = {file.resolve() for file in named if not secrets}
     data.require_used(folder)
-    with replacing(path, folder, "a backup", is_backup) as draft:
-        snapshot = draft.with_name(data.DATABASE_FILE)
-        _take_snapshot(folder, snapshot)
-        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-            archive.comment = _COMMENT
-            archive.write(snapshot, data.DATABASE_FILE)
-            for file in _other_files(folder):
-                if file.resolve() not in left_out:
-                    with suppress(FileNotFoundError):  # A plugin has just deleted it.
-                        archive.write(file, file.relative_to(folder))
-            if setup:
-                archive.write(setup.path, CONFIGURATION)
-            if setup and secrets:
-                archive.writestr(NEW_PATHS, json.dumps(new_paths(setup, named)))
-                for file, place in named.items():
-                    archive.write(file, f"{NAMED_FILES}/{place}")
+    with (
+        replacing(path, folder, "a backup", is_backup) as draft,
+        _archive(folder, draft) as archive,
+    ):
+        for file in _other_files(folder):
+            if file.resolve() not in left_out:
+                with suppress(FileNotFoundError):  # A plugin has just deleted it.
+                    archive.write(file, file.relative_to(folder))
+        if setup:
+            archive.write(setup.path, CONFIGURATION)
+        if setup and secrets:
+            archive.writestr(NEW_PATHS, json.dumps(new_paths(setup, named)))
+            for file, place in named.items():
+                archive.write(file, f"{NAMED_FILES}/{place}")
+
+
+def back_up_without_secrets(config: Path, folder: Path, path: Path) -> None:
+    """Write only the database in `folder` and the file `config` to `path`. This blocks.
+
+    The folder's keys stay out, since door codes and guests' links follow from them, and so does
+    any other file, which might be a secret. A restore takes the keys from its destination.
+    """
+    with _archive(folder, path) as archive:
+        archive.write(config, CONFIGURATION)
 
 
 def is_backup(path: Path) -> bool:
@@ -70,6 +79,18 @@ def contents(folder: Path) -> list[Path]:
         for entry in folder.iterdir()
         if entry.name not in passed_over and not entry.name.startswith((data.REPLACED, "."))
     )
+
+
+@contextmanager
+def _archive(folder: Path, path: Path) -> Iterator[zipfile.ZipFile]:
+    """A new backup with the database in it."""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.comment = _COMMENT
+        with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as scratch:
+            snapshot = Path(scratch, data.DATABASE_FILE)
+            _take_snapshot(folder, snapshot)
+            archive.write(snapshot, data.DATABASE_FILE)
+        yield archive
 
 
 def _take_snapshot(folder: Path, snapshot: Path) -> None:

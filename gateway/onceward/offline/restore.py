@@ -97,6 +97,10 @@ def _unpacked(path: Path, folder: Path) -> Iterator[Path]:
                     archive.extractall(staged)  # It makes no link, and follows no `..` or `/`.
             except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
                 raise damaged from None
+            if (staged / CONFIGURATION).exists() and not any(
+                (staged / name).exists() for name in KEY_FILES
+            ):
+                _borrow_keys(path, folder, staged)
             if not all((staged / name).is_file() for name in (data.DATABASE_FILE, *KEY_FILES)):
                 raise damaged
             for entry in staged.rglob("*"):
@@ -105,6 +109,17 @@ def _unpacked(path: Path, folder: Path) -> Iterator[Path]:
             yield staged
     except OSError as error:
         raise OncewardError(f"{error.filename or folder}: {error.strerror}.") from None
+
+
+def _borrow_keys(path: Path, folder: Path, staged: Path) -> None:
+    """Opening the database then proves that they are its own."""
+    for name in KEY_FILES:
+        if not (folder / name).is_file():
+            raise OncewardError(
+                f"{path} was made without secrets. Copy {' and '.join(KEY_FILES)} from that "
+                f"gateway's data folder into {folder}, and restore again. Nothing was changed."
+            )
+        (staged / name).write_bytes((folder / name).read_bytes())
 
 
 def _suspend(staged: Path, cause: Cause, now_ms: int, accept_clock: bool, marked: int) -> None:

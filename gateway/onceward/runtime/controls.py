@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Annotated
 
-import anyio
 from msgspec import Meta
 
 from onceward.authority import consents, pins
@@ -14,7 +13,8 @@ from onceward.model.consent import Consent
 from onceward.model.grant import Grant, StoredGrantSet
 from onceward.model.health import Finding, Health
 from onceward.model.job import Receipt
-from onceward.runtime import grant_findings, reloading, restores, target_list
+from onceward.runtime import grant_findings, restores, target_list
+from onceward.runtime.changing import Changes
 from onceward.runtime.gateway import Gateway
 from onceward.runtime.target_list import LeftOut, Listed
 from onceward.store.transaction import Transaction
@@ -26,8 +26,7 @@ OWNER = "command"
 class Controls:
     def __init__(self, gateway: Gateway, plugins: Mapping[str, object] | None) -> None:
         self._gateway = gateway
-        self._plugins = plugins
-        self._reloading = anyio.Lock()
+        self._changes = Changes(gateway, plugins)
 
     def register(self) -> None:
         add = self._gateway.registry.controls.add
@@ -41,7 +40,11 @@ class Controls:
         add("consents.decide", self.decide)
         add("findings", self.findings)
         add("faults", self.faults)
-        add("reload", self.reload)
+        add("reload", self._changes.reload)
+        add("config.state", self._changes.state)
+        add("config.table", self._changes.table)
+        add("config.change", self._changes.change)
+        add("config.apply", self._changes.apply)
         add("prune", self.prune)
         add("clock.accept", self.accept_clock)
         add("restore.suspended", self.suspended)
@@ -94,10 +97,6 @@ class Controls:
 
     async def faults(self) -> dict[str, str]:
         return {fault.type: fault.detail for fault in self._gateway.faults}
-
-    async def reload(self) -> None:
-        async with self._reloading:
-            await reloading.reload(self._gateway, self._plugins)
 
     async def prune(self) -> int:
         return await retention.prune(self._gateway.database, self._gateway.setup.retention)

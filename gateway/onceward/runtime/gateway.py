@@ -76,6 +76,10 @@ class Gateway:
         """Every working part, in starting order."""
         self.services: RegisteredByName[Service[Any]] = RegisteredByName("service")
         self.faults: list[Status] = []
+        self.restart: anyio.Event | None = None
+        """Set it for a restart. It is None unless something waits to do one."""
+        self.undone = ""
+        """What to tell the owner, if their last change kept the gateway from starting."""
         self._diagnose = diagnose
 
     @property

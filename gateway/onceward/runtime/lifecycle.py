@@ -57,6 +57,7 @@ async def running(
     wall_ms: Callable[[], int] = system_time_ms,
     *,
     serving: bool,
+    restart: anyio.Event | None = None,
 ) -> AsyncIterator[Gateway]:
     """Without `serving`, adapters run but services do not, so that no job can arrive."""
     setup = config_setup.load(config, plugins)
@@ -75,6 +76,7 @@ async def running(
             anyio.create_task_group() as jobs,
         ):
             gateway = Gateway(setup, database, clock, jobs, diagnosis.findings, serving=serving)
+            gateway.restart = restart
             gateway.migrate()
             Controls(gateway, plugins).register()
             writer.start_soon(database.run)

@@ -22,7 +22,7 @@ log = logging.getLogger("onceward")
 async def reload(gateway: Gateway, plugins: Mapping[str, object] | None) -> None:
     old = gateway.setup
     new = await anyio.to_thread.run_sync(config_setup.load, old.path, plugins)
-    if fixed := list(_needing_restart(old, new)):
+    if fixed := list(needing_restart(old, new)):
         raise ConfigError(
             f"{old.path}: {', '.join(fixed)}: this changes only on a restart. Nothing was reloaded."
         )
@@ -46,7 +46,7 @@ async def reload(gateway: Gateway, plugins: Mapping[str, object] | None) -> None
     log.info("Reloaded %s", old.path)
 
 
-def _needing_restart(old: Setup, new: Setup) -> Iterator[str]:
+def needing_restart(old: Setup, new: Setup) -> Iterator[str]:
     if old.data_dir != new.data_dir:
         yield "data_dir"
     for section, before, after in (

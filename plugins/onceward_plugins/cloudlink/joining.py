@@ -4,7 +4,7 @@ The private key is stored before the Cloud hears of its public half, and the con
 last. So a join that is cut short at any point can be repeated.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -44,9 +44,28 @@ def join(
     `ca_file` is the authority of the Cloud's HTTPS certificate. `login` is a broker's user name and
     password file, for a Cloud that makes none. Raises `OncewardError`.
     """
-    invited = Invitation.parse(invitation)
     edit_config(config, {})  # A file that cannot be changed must not use the invitation up.
     old = key_files.read_config(config).get("plugins", {}).get("cloudlink", {})
+    enrolment, table = enrol(
+        config, invitation, old, control=control, replace=replace, ca_file=ca_file, login=login
+    )
+    table["offer_capabilities"] = list(offer_capabilities) or None
+    edit_config(config, {"plugins.cloudlink": table})
+    return enrolment
+
+
+def enrol(
+    config: Path,
+    invitation: str,
+    old: Mapping[str, Any],
+    *,
+    control: bool,
+    replace: bool,
+    ca_file: Path | None = None,
+    login: tuple[str, Path] | None = None,
+) -> tuple[Enrolment, dict[str, Any]]:
+    """All of `join` but the last step. Gives the keys to set in place of the table `old`."""
+    invited = Invitation.parse(invitation)
     if old and old["gateway_id"] != invited.gateway_id and not replace:
         raise Refusal(
             "LINK_CONFLICT",
@@ -57,7 +76,7 @@ def join(
     seed = key_files.read_key(path) if path.exists() else key_files.new_key(path, like=config)
     key = GatewayKey.of(seed, invited.gateway_id)
     enrolment = _enrol(invited, key, ca_file)
-    table = {
+    return enrolment, {
         "url": enrolment.broker_url,
         **_broker_files(config, enrolment, login),
         "prefix": enrolment.prefix,
@@ -70,11 +89,9 @@ def join(
         "fleet": True,
         "handshake_retry_s": _HANDSHAKE_RETRY_S,
         "control": control,
-        "offer_capabilities": list(offer_capabilities) or None,
+        "offer_capabilities": None,
         **dict.fromkeys(_OF_ANOTHER_LINK),
     }
-    edit_config(config, {"plugins.cloudlink": table})
-    return enrolment
 
 
 def _enrol(invited: Invitation, key: GatewayKey, ca_file: Path | None) -> Enrolment:

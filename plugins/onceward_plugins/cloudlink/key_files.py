@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,6 @@ def read_config(config: Path) -> dict[str, Any]:
         raise OncewardError(f"{str(error).rstrip('.')}.{advice}") from None
 
 
-def key_path(config: Path, table: dict[str, Any]) -> Path:
+def key_path(config: Path, table: Mapping[str, Any]) -> Path:
     """Where the gateway's key is, or belongs."""
     return config.parent / Path(str(table.get("key_file", "gateway.key"))).expanduser()

@@ -12,6 +12,7 @@ from onceward_plugins.console.grants import GrantPages
 from onceward_plugins.console.jobs import JobPages
 from onceward_plugins.console.overview import Overview
 from onceward_plugins.console.owner_grants import OwnerGrants
+from onceward_plugins.console.settings_pages import SettingsPages
 from onceward_plugins.http import Web
 
 onceward_api = 1
@@ -29,6 +30,7 @@ class Console(Service[Settings]):
         self._grants = OwnerGrants(host)
         GrantApi(host, self._grants).register(web)
         grants, credentials = GrantPages(host, self._grants), CredentialPages(host, web)
+        SettingsPages(host).register(web)
         web.add_assets("console", Path(__file__).parent)
 
         for order, title, path, show in (

@@ -43,6 +43,7 @@ class Notifier(Service[NotifySettings]):
         self._take_addresses()
         host.watch_receipts(self._heard)
         host.add_control("notify.test", self._test)
+        host.add_control("notify.kinds", self._titles)
 
     async def run(self) -> None:
         with anyio.move_on_after(_CONNECT_S):  # Until then, devices have no titles.
@@ -172,6 +173,9 @@ class Notifier(Service[NotifySettings]):
             return url.rstrip("/") + path
         web = self.host.find(Web)
         return web.remote_link(path) if web else ""
+
+    async def _titles(self) -> dict[str, str]:
+        return {name: kind.title for name, kind in self._conditions.kinds.items()}
 
     async def _test(self) -> tuple[dict[str, str | None], str]:
         """For `onceward notify test`: each address's problem, if any, and the link in it."""
