@@ -18,6 +18,7 @@ import msgspec
 from onceward.cli.main import main
 from onceward.config.file import File
 from onceward.plugins import hooks
+from onceward.runtime.changing import Changes
 from onceward.runtime.controls import Controls
 from onceward.runtime.target_list import Listed
 from onceward_adapters.homeassistant.readers import Readers
@@ -77,7 +78,7 @@ REACHED = {
 KEPT_CONTROLS = {
     "findings": Controls.findings,
     "health": Controls.health,
-    "reload": Controls.reload,
+    "reload": Changes.reload,
     "restore.confirm": Controls.confirm_restore,
     "targets": Controls.targets,
 }
