@@ -79,6 +79,7 @@ KEPT_CONTROLS = {
     "findings": Controls.findings,
     "health": Controls.health,
     "reload": Changes.reload,
+    "config.change": Changes.change,
     "restore.confirm": Controls.confirm_restore,
     "targets": Controls.targets,
 }
