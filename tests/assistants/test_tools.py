@@ -8,8 +8,10 @@ import anyio
 import pytest
 
 from onceward import Outcome, Target, Traits
+from onceward_conformance import VirtualHome
 from tests.assistants.client import POWER, assistant
 from tests.core.rig import LAMP, PLUG, grant
+from tests.scripts.owner import configure, opened
 from tests.support.memory import MemoryHome, target
 from tests.support.waiting import until
 from tests.support.web import serving, write_config
@@ -208,3 +210,15 @@ def test_it_costs_nothing_when_off(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True)
     assert printed.split() == ["404", "False"]
+
+
+async def test_a_whole_number_written_with_a_point_is_the_integer_that_the_schema_asks(tmp_path):
+    dims = "light.brightness.set.v1"
+    async with VirtualHome() as home:
+        home.add_everyday_devices()
+        text = "[plugins.mcp]\n" + grant("home/light.dimmer", who="api:admin", capability=dims)
+        async with opened(configure(tmp_path, home.adapter_table(tmp_path), text), home) as owner:
+            for percent in (60.0, 60.5):
+                job = on("home/light.dimmer", capability=dims, arguments={"percent": percent})
+                await owner.admin.post("/mcp", json=rpc(job), headers=ACCEPT)
+    assert [call.data for call in home.calls] == [{"brightness_pct": 60}]

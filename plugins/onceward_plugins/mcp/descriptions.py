@@ -24,6 +24,12 @@ class Act(Struct, kw_only=True, forbid_unknown_fields=True):
         Meta(description="Leave it out for a new action. Give an earlier one to repeat that call."),
     ] = None
 
+    def __post_init__(self) -> None:
+        # To JSON Schema 60.0 is an integer, and some clients write every number so.
+        for name, value in self.arguments.items():
+            if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+                self.arguments[name] = int(value)
+
     def __repr__(self) -> str:
         return "Act(...)"  # An argument may be a secret.
 
