@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.passes.household import LAMP, LOCK, Household, RealHome
+from tests.passes.household import LAMP, Household, RealHome
 from tests.support.browser import browser
 from tests.support.zwave import UserCodeLock
 
@@ -35,7 +35,7 @@ async def test_a_guest_stays_and_all_of_it_is_in_the_timeline(house, lab, lock, 
     await owner.get_by_role("link", name="New pass").click()
     await owner.get_by_label("Guest's name").fill("Ana")
     await owner.get_by_label(LAMP).check()
-    await owner.get_by_label(LOCK).check()
+    await owner.get_by_label("Code for").check()
     await browser.check_layout(owner, "real-new-pass")
     await owner.get_by_role("button", name="Create pass").click()
     code, link = [await owner.locator(part).inner_text() for part in ("#code", "#link")]
