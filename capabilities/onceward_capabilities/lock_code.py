@@ -13,7 +13,7 @@ from onceward_capabilities.locks import code_capabilities
 
 onceward_api = 1
 
-_SET, _CLEAR = "zwave_js.set_lock_usercode", "zwave_js.clear_lock_usercode"
+ACTIONS = _SET, _CLEAR = "zwave_js.set_lock_usercode", "zwave_js.clear_lock_usercode"
 
 
 def only_zwave(target: Traits) -> None:

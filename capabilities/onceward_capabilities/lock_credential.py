@@ -15,7 +15,7 @@ onceward_api = 1
 USER_NAME = "Onceward"
 """It tells the users that were made here from everyone else's."""
 
-_SET, _CLEAR = "zwave_js.set_user", "zwave_js.delete_user"
+ACTIONS = _SET, _CLEAR = "zwave_js.set_user", "zwave_js.delete_user"
 
 SET_CODE, CLEAR_CODE = code_capabilities(
     "zwave_js.set_user_pin.v1",

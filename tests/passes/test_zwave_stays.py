@@ -1,14 +1,94 @@
 """Both kinds of Z-Wave lock, behind the real driver and real Home Assistant."""
 
+import asyncio
+from contextlib import asynccontextmanager, suppress
+from urllib.parse import urlsplit
+
 import pytest
 
+from tests.core.rig import grant
 from tests.passes.household import HOUR_MS
 from tests.passes.stays import OWNERS, Stays
 from tests.support.waiting import until
 from tests.support.zwave import DISABLED, NOT_OFFERED, UserCodeLock, UserCredentialLock
 
 
-class TestUserCode(Stays):
+@asynccontextmanager
+async def holding_sets(url, released):
+    """The address of a proxy in which each call to set a code waits until `released` is set."""
+    copies = []
+
+    async def copy(reader, writer):
+        with suppress(OSError):
+            while data := await reader.read(65536):
+                if data.startswith(b"POST /api/services/zwave_js/set_"):
+                    await released.wait()
+                writer.write(data)
+        await released.wait()  # What is held arrives although its sender has hung up.
+        await asyncio.sleep(0.5)
+        writer.close()
+
+    async def serve(requests, client):
+        replies, home = await asyncio.open_connection("127.0.0.1", urlsplit(url).port)
+        copies.append(asyncio.gather(copy(requests, home), copy(replies, client)))
+
+    server = await asyncio.start_server(serve, "127.0.0.1", 0)
+    try:
+        yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+    finally:
+        server.close()
+        await asyncio.wait_for(asyncio.gather(*copies), 10)
+
+
+class ZWaveStays(Stays):
+    async def test_a_set_held_up_until_after_its_revocation_is_cleared(self, household, lock, lab):
+        released = asyncio.Event()
+        async with holding_sets(lab.url, released) as url:
+            adapter = household.home.adapter_table(household.folder).replace(lab.url, url)
+            household.configure(retry_s=1, adapter=f"{adapter}timeout_s = 2\n")
+            async with household.running() as house:
+                issued = await house.issue(targets=[])
+                await house.code_is(issued, sets_sent=1)
+                await house.do(issued, "revocation")
+                await house.code_is(issued, "may still arrive", may_still_work=True)
+                assert lock.codes() == OWNERS
+                released.set()
+                await until(lambda: lock.codes() == OWNERS | {8: issued["code"]})
+                await house.code_is(issued, state="removed", may_still_work=False)
+        assert (lock.codes(), len(lock.users())) == (OWNERS, 1)
+
+    async def test_a_job_for_the_other_kind_is_refused_unsent(self, household, lock):
+        jobs = [
+            {"capability": f"zwave_js.{name}.v1", "target": household.lock, "arguments": arguments}
+            for name, arguments in zip(
+                self.others, ({"code_slot": 1, "usercode": "234200"}, {"code_slot": 1}), strict=True
+            )
+        ]
+        listed = ('{ code_slot = [1], usercode = ["234200"] }', "{ code_slot = [1] }")
+        grants = (
+            grant(
+                household.lock,
+                who="api:admin",
+                capability=job["capability"],
+                more=f"arguments = {each}",
+            )
+            for job, each in zip(jobs, listed, strict=True)
+        )
+        household.configure(slots=(), extra="".join(grants))
+        async with household.running() as house:
+            for job in jobs:
+                (warning,) = (await house.admin.post("/v1/dry-runs", json=job)).json()["warnings"]
+                assert "which takes zwave_js." in warning
+                sent = await house.admin.post("/v1/jobs", json=job | {"job_id": job["capability"]})
+                receipt = sent.json()
+                assert receipt["stage"] == "edge-rejected"
+                assert "is not a Z-Wave User C" in receipt["detail"]
+        assert (lock.codes(), len(lock.users())) == (OWNERS, 1)
+
+
+class TestUserCode(ZWaveStays):
+    others = ("set_user_pin", "delete_user")
+
     @pytest.fixture
     def lock(self, lab):
         return UserCodeLock(lab, 4)
@@ -72,7 +152,9 @@ class TestUserCode(Stays):
         await house.slot_is(8, "empty")
 
 
-class TestUserCredential(Stays):
+class TestUserCredential(ZWaveStays):
+    others = ("set_lock_usercode", "clear_lock_usercode")
+
     @pytest.fixture
     def lock(self, lab):
         return UserCredentialLock(lab, 3)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeVar
 
+import anyio
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -21,6 +22,7 @@ T = TypeVar("T")
 
 _DOOR_LOCK, _USER_CODE, _USER_CREDENTIAL = 98, 99, 131
 _AVAILABLE, _ENABLED, _NOT_OFFERED = 0, 1, 254
+_GLANCE_S = 2
 _GET_CODES = "zwave_js.get_lock_usercode"
 _GET_USERS = "zwave_js.get_users"
 _GET_CAPACITY = "zwave_js.get_credential_capabilities"
@@ -75,6 +77,9 @@ class _ZWaveLocks(HomeLockKind):
         """The one that its codes are kept by. The driver lists no slots of a lock that has both."""
         if not self._session().lacks(_GET_CODES) and await self._cached_slots(lock):
             return _USER_CODE
+        return await self._newest_class(lock)
+
+    async def _newest_class(self, lock: Located) -> int | None:
         command = {"type": "zwave_js/node_capabilities", "device_id": _device_id(lock)}
         failed = Refusal("TARGET_UNAVAILABLE", f"Z-Wave JS cannot describe {lock.target.name}.")
         endpoints = await self.ask(lock, command, dict[str, list[_CommandClass]], failed)
@@ -117,6 +122,17 @@ class UserCodeLocks(_ZWaveLocks):
 
     async def recognises(self, lock: Located) -> bool:
         return await self._command_class(lock) == _USER_CODE
+
+    async def prepare(self, lock: Located, operation: Operation) -> Operation:
+        """Only a lock that is known to be of the other kind is refused, since no read is needed."""
+        is_other = False
+        if operation.name in lock_code.ACTIONS:
+            with suppress(Refusal), anyio.move_on_after(_GLANCE_S):
+                is_other = await self._newest_class(lock) == _USER_CREDENTIAL
+                is_other = is_other and await self._command_class(lock) == _USER_CREDENTIAL
+        if is_other:
+            raise _wrong_kind(lock, self, UserCredentialLocks)
+        return operation
 
     async def read(self, lock: Located, slot: int, code: str | None) -> Reading:
         report = await self._get(lock, _SlotReport, _USER_CODE, "get", slot)
@@ -164,6 +180,10 @@ class UserCredentialLocks(_ZWaveLocks):
         return is_credential and (await self._capacity(lock)).max_user_name_length > 0
 
     async def prepare(self, lock: Located, operation: Operation) -> Operation:
+        # The driver would carry these out on a User Code lock too, over whatever its slot holds.
+        is_own = operation.name in lock_credential.ACTIONS
+        if is_own and await self._command_class(lock) != _USER_CREDENTIAL:
+            raise _wrong_kind(lock, self, UserCodeLocks)
         if operation.data.get("user_name") != lock_credential.USER_NAME:
             return operation
         name = _own_name(await self._capacity(lock))
@@ -196,6 +216,14 @@ class UserCredentialLocks(_ZWaveLocks):
 
     async def _capacity(self, lock: Located) -> _Capacity:
         return await self.respond(lock, _GET_CAPACITY, _Capacity)
+
+
+def _wrong_kind(lock: Located, asked: HomeLockKind, other: type[HomeLockKind]) -> Refusal:
+    return Refusal(
+        "CAPABILITY_UNSUPPORTED",
+        f"{lock.name} is not a {asked.title} lock. A {other.title} lock takes {other.set_code} "
+        f"and {other.clear_code}.",
+    )
 
 
 def _own_name(capacity: _Capacity) -> str:

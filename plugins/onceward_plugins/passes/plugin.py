@@ -46,6 +46,7 @@ class PassService(Service[PassSettings]):
         GuestPage(parts).register()
         Controls(parts)
         host.add_policy(parts.locks.keep_others_out)
+        host.add_obstacle_check(parts.locks.reader.wrong_kind)
         host.contribute(GuestPasses(parts))
         host.contribute(PassWording(host, parts.passes))
         host.contribute(notices.CODES)

@@ -4,7 +4,7 @@ No reading ever returns a code, and a kind that hangs or fails gives a refusal, 
 """
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import anyio
 import msgspec
@@ -62,6 +62,20 @@ class LockReader:
             return []
         seen = await self.recall(lock, slots, code)
         return sorted(slot for slot, reading in seen.items() if reading == "match")
+
+    async def wrong_kind(self, _who: str, capability: str, target: str, probe: bool) -> list[str]:
+        """An obstacle: this capability is for the codes of another kind of lock."""
+        found, kinds = self._host.find_target(target), self._host.contributions(LockKind)
+        if not (found and any(capability in (each.set_code, each.clear_code) for each in kinds)):
+            return []
+        if probe:
+            with suppress(Refusal):
+                await self.kind(NamedTarget(found.name, found.identity))
+        own = self.kinds.get(found.identity)
+        if own is None or capability in (own.set_code, own.clear_code):
+            return []
+        takes = f"{own.set_code} and {own.clear_code}"
+        return [f"{found.target.title} is a {own.title} lock, which takes {takes}."]
 
     def why_unreachable(self, lock: NamedTarget) -> str | None:
         """Why the lock cannot be asked just now, as far as that is known without asking."""
