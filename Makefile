@@ -9,7 +9,7 @@ SLOWEST := benchmarks faults
 # Tests start hundreds of processes, and without bytecode each compiles all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint lab interop release installs versions image app app-image faults fuzz bench
+.PHONY: demo test lint lab interop release installs versions image app app-image faults fuzz bench bench-cloud
 
 demo: .venv/runnable
 	$(BIN)/onceward demo --once
@@ -73,3 +73,7 @@ app-image: lab
 bench: lab
 	OVERLAY=tests/benchmarks/lab tests/lab/start.sh $(BIN)/python -m benchmarks $(BENCH)
 	$(if $(BENCH),,$(BIN)/python -m benchmarks.copresence)
+	$(if $(BENCH),,$(MAKE) --no-print-directory bench-cloud)
+
+bench-cloud: lab
+	PEERS=postgresql tests/lab/start.sh $(BIN)/python -m benchmarks.cloud

@@ -5,8 +5,6 @@ function of `speed`, `size` or `sight`.
 """
 
 import os
-import platform
-import re
 import tempfile
 import time
 from collections.abc import Sequence
@@ -18,7 +16,7 @@ import httpx
 
 from benchmarks import sight, size, speed
 from benchmarks.bench import Bench
-from benchmarks.figures import table
+from benchmarks.figures import hardware, table
 from benchmarks.peers import BROKER_URL, SWITCHES, Home
 from onceward_conformance import ReferenceCloud
 
@@ -54,7 +52,7 @@ def main(rows: Sequence[str], rounds: int, scale: float) -> None:
     load = os.getloadavg()[0]
     bench = anyio.run(_measure, Path(os.environ["RUN"]), rows or list(ROWS), rounds, scale)
     verdicts = table(("Measure", "Target", "Figure", "Met"), (v.cells for v in bench.verdicts))
-    setting = f"{_hardware()}. Medians of {rounds} rounds; load average {load:.1f} at the start."
+    setting = f"{hardware()}. Medians of {rounds} rounds; load average {load:.1f} at the start."
     click.echo("\n\n".join((setting, verdicts, *bench.details)))
 
 
@@ -76,12 +74,6 @@ async def _measure(lab: Path, rows: Sequence[str], rounds: int, scale: float) ->
                 await ROWS[name](bench)
                 click.echo(f"{name} took {time.monotonic() - started_s:.0f} s", err=True)
     return bench
-
-
-def _hardware() -> str:
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    processor = model[1] if model else platform.machine()
-    return f"{os.cpu_count()} cores of {processor}, Python {platform.python_version()}"
 
 
 if __name__ == "__main__":

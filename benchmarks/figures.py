@@ -3,9 +3,13 @@
 A figure is a median with its spread. A ratio is taken round by round, between neighbours.
 """
 
+import os
+import platform
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from statistics import median
 
 from benchmarks.load import Run
@@ -65,3 +69,9 @@ def at_most(measure: str, figure: Figure, limit: float, spec: str = ".2f") -> Ve
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [f"| {' | '.join(cells)} |" for cells in (heads, *rows)]
     return "\n".join([lines[0], "|---" * len(heads) + "|", *lines[1:]])
+
+
+def hardware() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    processor = model[1] if model else platform.machine()
+    return f"{os.cpu_count()} cores of {processor}, Python {platform.python_version()}"

@@ -19,8 +19,8 @@ import click
 
 from faults.campaign import Campaign
 from faults.catalogue import FAULTS
-from faults.fleet import ACL, OPEN_ACL, run_fleet
-from faults.member import Failed
+from faults.fleet import FLEET_SAFEGUARDS, run_fleet
+from faults.fleet_cloud import Failed
 from faults.sabotage import SAFEGUARDS
 from faults.verdict import PROMISES
 
@@ -71,12 +71,12 @@ def campaign(seed: int, short: bool, homes: int, only: str, without: str | None)
 
 
 @main.command()
-@click.option("--short", is_flag=True, help="12 gateways instead of 200, with quicker handshakes.")
-@click.option("--without", type=click.Choice(["acl"]), help="Remove a safeguard.")
+@click.option("--short", is_flag=True, help="8 gateways instead of 200, with quicker timers.")
+@click.option("--without", type=click.Choice(FLEET_SAFEGUARDS), help="Remove a safeguard.")
 def fleet(short: bool, without: str | None) -> None:
-    """Take many gateways on one broker through its restart and a rotation of every key."""
-    size, processes = (12, 2) if short else (200, 4)
-    run = partial(run_fleet, quick=short, acl=OPEN_ACL if without else ACL)
+    """Take many gateways and their Cloud through the death of each part, and new keys."""
+    size, processes = (8, 2) if short else (200, 4)
+    run = partial(run_fleet, quick=short, without=without)
     with _workspace() as folder:
         try:
             _show("Fleet", anyio.run(run, folder, size, processes).figures)

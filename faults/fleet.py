@@ -1,239 +1,223 @@
-"""The fleet campaign: many gateways on one broker, through its restart and new keys all round.
+"""The fleet campaign: many gateways on one Cloud, through each part's death and new keys all round.
 
-Each step ends with one job for every gateway, whose effect is counted in that gateway's home.
+Jobs are under way at every fault, and each one's effect is counted in its gateway's home.
 """
 
-import re
 import subprocess
 import sys
 import time
-import uuid
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import anyio
+from anyio.to_thread import run_sync
 
-from faults.member import LAMP, Failed, Member, new_login
+from faults.fleet_cloud import Deployment, Failed, deployed
+from faults.fleet_member import Member
 from faults.process import until
+from onceward import SecretFile, ask
 from onceward_adapters.mqtt import BrokerSettings, PublishDenied, connect
-from onceward_conformance import ReferenceCloud, VirtualHome
-from onceward_plugins.cloudlink.wire.signing import Signer
-from tests.support.mosquitto import Mosquitto
+from onceward_conformance import VirtualHome
+from onceward_plugins.cloudlink.status import LinkStatus
+from onceward_plugins.cloudlink.wire import topic_root
 
-ACL = """\
-pattern write aether/v1/gateways/%u/up/#
-pattern read aether/v1/gateways/%u/down/#
-
-user cloud
-topic read aether/v1/gateways/+/up/#
-topic write aether/v1/gateways/+/down/#
-"""
-OPEN_ACL = "pattern readwrite aether/#\n"
+FLEET_SAFEGUARDS = ("acl", "wal")
 
 _STEP_S = 300
-_JOBS_AT_ONCE = 40
+_AT_ONCE = 40
+
+Step = Callable[[], Awaitable[None]]
 
 
 class Fleet:
     """Takes the members through the steps, and times each one."""
 
-    def __init__(self, broker: Any, cloud: ReferenceCloud, members: list[Member]) -> None:
+    def __init__(
+        self, folder: Path, site: Deployment, members: list[Member], processes: int
+    ) -> None:
         self.figures: dict[str, int] = {}
-        self._broker = broker
-        self._cloud = cloud
+        self._folder = folder
+        self._site = site
         self._members = members
-        self._old_keys = cloud._terms.session_signer, cloud._terms.offer_signer
-        self._new_keys = (
-            cloud._terms.signer("cloud-session-2"),
-            cloud._terms.signer("cloud-offer-2"),
-        )
+        self._groups = [members[number::processes] for number in range(processes)]
+        self._running = [ExitStack() for _ in self._groups]
 
-    @property
-    def steps(self) -> dict[str, Callable[[], Awaitable[None]]]:
-        return {
-            "start": self._start,
-            "one job each": self._switch_all,
+    async def run(self) -> None:
+        steps: dict[str, Step] = {
+            "enrolment": self._enrol,
             "keeping to their own topics": self._keep_to_own_topics,
-            "broker restart": self._restart_broker,
-            "new Cloud keys": self._rotate_cloud_keys,
-            "offers under the old Cloud key": self._offer_under_old_key,
+            "start": self._start,
+            "kill -9 of a worker": self._kill_worker,
+            "database restart": self._restart_database,
+            "broker restart": partial(self._amid_jobs, "broker", self._restart_broker),
+            "new Cloud key": self._rotate_cloud_key,
             "new gateway keys": self._rotate_gateway_keys,
+            "last acknowledgements": partial(self._each, self._settle),
+        }
+        with ExitStack() as stack:
+            for each in self._running:
+                stack.enter_context(each)
+            for name, step in steps.items():
+                started = time.monotonic()
+                with anyio.move_on_after(_STEP_S) as deadline:
+                    await step()
+                if deadline.cancelled_caught:
+                    raise Failed(f"{name}: not over in {_STEP_S} s")
+                took_ms = self.figures[f"ms for {name}"] = round((time.monotonic() - started) * 1e3)
+                print(f"{name} ({took_ms / 1000:.1f} s)", file=sys.stderr)
+        self.figures |= {f"asked again after {why}": n for why, n in self._site.delays.items()}
+        self.figures |= {
+            "gateways": len(self._members),
+            "jobs": sum(member.jobs for member in self._members),
+            "receipts": sum(len(member.receipts) for member in self._members),
+            "effects": self._effects(),
         }
 
-    async def _each(self, act: Callable[[Member], Awaitable[object]]) -> None:
+    async def _each(
+        self, act: Callable[[Member], Awaitable[object]], members: list[Member] | None = None
+    ) -> None:
+        """Gateways that share a process share its processor, so they take turns."""
+        turns = anyio.Semaphore(_AT_ONCE)
+
         async def run(member: Member) -> None:
-            await act(member)
+            async with turns:
+                await act(member)
 
         async with anyio.create_task_group() as tasks:
-            for member in self._members:
+            for member in members or self._members:
                 tasks.start_soon(run, member)
 
-    async def _switch_all(self) -> None:
-        """Gateways that share a process share its processor, so they take turns."""
-        turns = anyio.Semaphore(_JOBS_AT_ONCE)
+    async def _amid_jobs(self, part: str, fault: Step, members: list[Member] | None = None) -> None:
+        """Send round after round of jobs, from before the fault until one has begun after it."""
+        members, is_over = members or self._members, anyio.Event()
+        halfway = self._effects() + len(members) // 2
 
-        async def switch(member: Member) -> None:
-            async with turns:
-                await member.switch()
+        def unanswered() -> int:
+            return self._effects() - sum(len(each.receipts) for each in self._members)
 
-        await self._each(switch)
+        async def strike() -> None:
+            await until(lambda: self._effects() >= halfway and unanswered(), 0.001)
+            self.figures[f"effects with no receipt yet: {part}"] = unanswered()
+            await fault()
+            is_over.set()
 
-    async def _start(self) -> None:
-        await self._each(lambda member: member.cloud.ready(LAMP))
-        await self._switch_all()
-
-    async def _restart_broker(self) -> None:
-        """The broker dies when half of the homes have acted, with offers and receipts in it."""
-        sessions = {member: member.cloud.sessions for member in self._members}
-        calls = self._effects() + len(self._members) // 2
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._switch_all)
-            await until(lambda: self._effects() >= calls, 0.001)
-            self.figures["jobs without a receipt when the broker died"] = sum(
-                member.jobs - len(member.cloud.receipts) for member in self._members
-            )
-            self._broker.restart()
-        await self._each(lambda member: member.cloud.ready(LAMP, after=sessions[member]))
-        await self._switch_all()
+            tasks.start_soon(strike)
+            while not is_over.is_set():
+                await self._each(Member.switch, members)
+        await self._each(Member.switch, members)
 
-    async def _rotate_cloud_keys(self) -> None:
-        """Gateways learn the new keys, the Cloud changes over, and the old ones are withdrawn."""
-
-        async def trust(member: Member, *pairs: tuple[Signer, Signer]) -> None:
-            await member.reload(
-                session_keys={key.key_id: key.public_key for key, _ in pairs},
-                offer_keys={key.key_id: key.public_key for _, key in pairs},
-            )
-
-        async def withdraw(member: Member) -> None:
-            sessions = member.cloud.sessions
-            await trust(member, self._new_keys)
-            await member.cloud.ready(LAMP, after=sessions)
-
-        await self._each(lambda member: trust(member, self._old_keys, self._new_keys))
-        await self._switch_all()
-        self._cloud._terms.session_signer, self._cloud._terms.offer_signer = self._new_keys
-        await self._switch_all()
-        await self._each(withdraw)
-        await self._switch_all()
-
-    async def _offer_under_old_key(self) -> None:
-        async def refused(member: Member) -> None:
-            member.cloud.send(member.cloud.power(LAMP, True))
-            while "AUTHENTICATION_INVALID" not in (await member.ask("cloudlink.status"))["refused"]:
-                member.check_effects()
-                await anyio.sleep(0.5)
-
-        self._cloud._terms.offer_signer = self._old_keys[1]
-        await self._each(refused)
-        self._cloud._terms.offer_signer = self._new_keys[1]
-        await self._switch_all()
-
-    async def _rotate_gateway_keys(self) -> None:
-        async def rotate(member: Member) -> None:
-            sessions, (old,) = member.cloud.sessions, member.cloud._handshake.keys
-            await member.reload(**member.cloud._rotate_key(member.folder))
-            del member.cloud._handshake.keys[old]
-            await member.cloud.ready(LAMP, after=sessions)
-
-        await self._each(rotate)
-        await self._switch_all()
+    async def _enrol(self) -> None:
+        await self._site.shared_out()
+        await self._each(Member.join)
 
     async def _keep_to_own_topics(self) -> None:
-        """Each login tries its neighbour's topics, and listens to all during a round of jobs."""
-        denied = heard = 0
-        async with AsyncExitStack() as stack:
-            links = {}
-            for number, member in enumerate(self._members):
-                link = await stack.enter_async_context(connect(member.login, version="5"))
-                other = self._members[number - 1].root
-                for topic in (other + "up/session", other + "down/session"):
+        """Each login that the Cloud made tries both directions of its neighbour's topics."""
+        denied = 0
+        for number, member in enumerate(self._members):
+            own, other = member.enrolment, self._members[number - 1].enrolment
+            password = SecretFile(member.config, own.password or "")
+            login = BrokerSettings(
+                url=own.broker_url, username=own.username, password_file=password
+            )
+            async with connect(login, client_id=f"onceward-{own.gateway_id}", version="5") as link:
+                for way in ("up", "down"):
+                    topic = f"{topic_root(other.prefix, other.gateway_id)}{way}/session"
                     try:
                         await link.publish(topic, b"{}")
                     except PublishDenied:
                         denied += 1
                     else:
-                        raise Failed(f"{member.folder.name} could publish to {topic}")
-                await link.subscribe("#", other + "#")
-                links[member] = link
-            await self._switch_all()
-            for member, link in links.items():
-                # It arrives after whatever else the broker would hand this connection.
-                self._cloud._publish(last := member.root + "down/last", b"")
-                while (topic := (await anext(link)).topic) != last:
-                    heard += 1
-                    if not topic.startswith(member.root + "down/"):
-                        raise Failed(f"{member.folder.name} could read {topic}")
+                        raise Failed(f"{member.name} could publish to {topic}")
         self.figures["publishes under another's topics denied"] = denied
-        self.figures["messages heard on #, all their own"] = heard
+
+    def _start_group(self, number: int) -> None:
+        log = self._folder / f"gateways-{number}.log"
+        self._running[number].enter_context(_process(log, self._groups[number]))
+
+    async def _start(self) -> None:
+        for number in range(len(self._groups)):
+            self._start_group(number)
+        await self._each(Member.ready)
+
+    async def _kill_worker(self) -> None:
+        """The other takes its share over, and later hands it back."""
+        worker = self._site.workers[0]
+
+        async def start_again() -> None:
+            await run_sync(worker.start)
+            await self._site.shared_out()
+
+        await self._amid_jobs("worker killed", partial(run_sync, worker.stop))
+        await self._amid_jobs("worker back", start_again)
+
+    async def _restart_database(self) -> None:
+        async def crash() -> None:
+            await self._site.crash_database()
+            await self._each(Member.check_receipts)
+
+        await self._amid_jobs("database", crash)
+
+    async def _restart_broker(self) -> None:
+        await run_sync(self._site.broker.restart)
+
+    async def _rotate_cloud_key(self) -> None:
+        """The homes of one process are off meanwhile, and learn the key when they are back."""
+        away = self._groups[0]
+        present = [each for each in self._members if each not in away]
+
+        async def rotate() -> None:
+            await self._site.cloud.rotate_key()
+            await self._each(partial(Member.ready, offer_key=2), present)
+
+        await run_sync(self._running[0].close)
+        await self._amid_jobs("Cloud key", rotate, present)
+        self._start_group(0)
+        await self._each(partial(Member.ready, offer_key=2), away)
+        await self._each(Member.switch, away)
+
+    async def _rotate_gateway_keys(self) -> None:
+        await self._amid_jobs("gateway keys", partial(self._each, Member.rotate_key))
+
+    async def _settle(self, member: Member) -> None:
+        """The gateway holds no receipt back, and the Cloud has them all."""
+        read = partial(ask, member.config, "cloudlink.status", LinkStatus)
+        while (status := await run_sync(read)).pending_receipts:
+            await anyio.sleep(0.2)
+        if status.set_aside_receipts:
+            raise Failed(f"{member.name} has set {status.set_aside_receipts} receipt(s) aside")
+        await member.check_receipts()
+        member.check_effects()
 
     def _effects(self) -> int:
         return sum(len(member.home.calls) for member in self._members)
 
-    async def run(self, workers: list[subprocess.Popen[bytes]]) -> None:
-        for name, step in self.steps.items():
-            started = time.monotonic()
-            with anyio.move_on_after(_STEP_S) as deadline:
-                await step()
-            if deadline.cancelled_caught:
-                raise Failed(f"{name}: not over in {_STEP_S} s")
-            took_ms = round((time.monotonic() - started) * 1000)
-            self.figures[f"ms for {name}"] = took_ms
-            print(f"{name} ({took_ms / 1000:.1f} s)", file=sys.stderr)
-        for member in self._members:
-            member.check_effects()
-        self.figures |= {
-            "gateways": len(self._members),
-            "processes": len(workers),
-            "jobs": sum(member.jobs for member in self._members),
-            "effects": self._effects(),
-            "sessions": sum(member.cloud.sessions for member in self._members),
-            "resident MB of the gateways' processes": sum(map(_resident_kb, workers)) // 1024,
-        }
 
-
-async def run_fleet(folder: Path, size: int, processes: int, *, quick: bool, acl: str) -> Fleet:
-    """Unless `quick`, the gateways' timers and the Cloud's limits are their defaults."""
-    names = [str(uuid.UUID(int=number, version=4)) for number in range(size)]
-    passwords = {name: new_login(folder / name) for name in ("cloud", *names)}
-    users = {name: password.text for name, password in passwords.items()}
-    settings = {"handshake_retry_s": 1} if quick else {}
+async def run_fleet(
+    folder: Path, size: int, processes: int, *, quick: bool, without: str | None
+) -> Fleet:
+    """Unless `quick`, every timer is the default. `without` is one of `FLEET_SAFEGUARDS`."""
     async with AsyncExitStack() as stack:
-        broker = stack.enter_context(Mosquitto(folder / "broker", users=users, acl=acl))
-        logins = {
-            name: BrokerSettings(url=broker.url, username=name, password_file=password)
-            for name, password in passwords.items()
-        }
-        cloud = ReferenceCloud(logins["cloud"], requests_per_minute=None if quick else 4)
-        await stack.enter_async_context(cloud)
-        homes = [await stack.enter_async_context(VirtualHome()) for _ in names]
+        site = await stack.enter_async_context(deployed(folder, quick=quick, without=without))
         members = [
-            Member(logins[name], cloud.enrol(name), home, settings)
-            for name, home in zip(names, homes, strict=True)
+            Member(folder / f"home-{number}", site, await stack.enter_async_context(VirtualHome()))
+            for number in range(size)
         ]
-        workers = [
-            stack.enter_context(_worker(folder / f"worker-{n}.log", members[n::processes]))
-            for n in range(processes)
-        ]
-        fleet = Fleet(broker, cloud, members)
-        await fleet.run(workers)
+        fleet = Fleet(folder, site, members, processes)
+        await fleet.run()
     return fleet
 
 
 @contextmanager
-def _worker(log: Path, members: list[Member]) -> Iterator[subprocess.Popen[bytes]]:
-    command = [sys.executable, "-m", "faults.fleet_worker", *(str(m.config) for m in members)]
-    with log.open("w") as out, subprocess.Popen(command, stdout=out, stderr=out) as process:
+def _process(log: Path, members: list[Member]) -> Iterator[None]:
+    command = [sys.executable, "-m", "faults.fleet_gateways", *(str(m.config) for m in members)]
+    with log.open("a") as out, subprocess.Popen(command, stdout=out, stderr=out) as process:
         try:
-            yield process
+            yield
             process.terminate()
             if process.wait(_STEP_S) or "Traceback" in log.read_text():
                 raise Failed(f"a process of gateways crashed: see {log}")
         finally:
             process.kill()
-
-
-def _resident_kb(process: subprocess.Popen[bytes]) -> int:
-    return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[0])

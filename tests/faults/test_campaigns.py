@@ -14,8 +14,10 @@ pytestmark = [pytest.mark.interop, pytest.mark.timeout(900)]
 
 
 @pytest.fixture
-def faults(tmp_path_factory):
-    environment = {**os.environ, "TMPDIR": str(tmp_path_factory.getbasetemp())}
+def faults():
+    # PostgreSQL runs as its own user, who cannot enter pytest's folders.
+    Path(os.environ["RUN"]).chmod(0o711)
+    environment = {**os.environ, "TMPDIR": os.environ["RUN"]}
 
     def run(*arguments):
         command = [sys.executable, "-m", "faults", *arguments, "--short"]
@@ -52,14 +54,18 @@ def test_the_campaign_fails_without_a_safeguard(faults, safeguard, fault, promis
         assert figure(result, promise) > 0
 
 
-def test_a_fleet_survives_a_broker_restart_and_new_keys(faults):
+def test_a_fleet_loses_no_receipt_and_repeats_no_effect_through_every_fault(faults):
     result = faults("fleet")
     assert result.returncode == 0, result.stdout + result.stderr
-    assert figure(result, "effects") == figure(result, "jobs") == 120
-    assert figure(result, "publishes under another's topics denied") == 24
+    assert figure(result, "effects") == figure(result, "receipts") == figure(result, "jobs")
+    assert figure(result, "asked again after STORAGE_FAILED") > 0
+    assert figure(result, "publishes under another's topics denied") == 16
 
 
-def test_the_fleet_fails_without_its_acl(faults):
-    result = faults("fleet", "--without", "acl")
+@pytest.mark.parametrize(
+    ("safeguard", "breach"), [("acl", "could publish to"), ("wal", "has lost the receipt")]
+)
+def test_the_fleet_fails_without_a_safeguard(faults, safeguard, breach):
+    result = faults("fleet", "--without", safeguard)
     assert result.returncode == 1
-    assert "could publish to" in result.stderr
+    assert breach in result.stderr

@@ -1,4 +1,4 @@
-"""`python -m faults.fleet_worker CONFIG...`: many gateways in one process, until SIGTERM."""
+"""`python -m faults.fleet_gateways CONFIG...`: many gateways in one process, until SIGTERM."""
 
 import logging
 import signal
