@@ -96,7 +96,7 @@ class Cloud:
         """One of the operator's own jobs, as it stands. Nothing is sent."""
         _check_sees(by, name)
         job_id = _checked(job_id, JobId)
-        if job := await self._read(lambda db: jobs.find(db, name, by.name, job_id)):
+        if job := await self._read(lambda db: jobs.find_kept(db, name, by.name, job_id)):
             return jobs.view(job)
         raise Refusal("JOB_NOT_FOUND", f"{by.name} has sent {name} no job with this id.")
 

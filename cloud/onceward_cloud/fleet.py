@@ -1,9 +1,10 @@
 """The enrolled gateways, as operators see and change them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import UNSET
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, select, true, update
 
 from onceward import Refusal
 from onceward_cloud import record
@@ -21,6 +22,15 @@ from onceward_cloud.store.tables import (
     workers,
 )
 from onceward_plugins.cloudlink.wire import Binding, Observation, Topology, convert
+
+Condition = ColumnElement[bool]
+
+STATES: dict[str, Condition] = {
+    "enrolled": gateways.c.name.is_not(None),
+    "online": gateways.c.online == 1,
+    "offline": gateways.c.online == 0,
+    "cloned": gateways.c.cloned_at_ms.is_not(None),
+}
 
 
 def not_found(name: str) -> Refusal:
@@ -75,11 +85,26 @@ def view(row: AnyRow, served: bool) -> Gateway:
     )
 
 
-def listed(db: Connection, by: Operator, after: str, limit: int) -> list[AnyRow]:
-    query = select(gateways).where(gateways.c.name > after).order_by(gateways.c.name).limit(limit)
-    if by.gateways is not None:
-        query = query.where(gateways.c.name.in_(by.gateways))
-    return list(db.execute(query))
+def listed(
+    db: Connection, by: Operator, after: str, limit: int, *wanted: Condition
+) -> list[AnyRow]:
+    query = select(gateways).where(gateways.c.name > after, _seen_by(by), *wanted)
+    return list(db.execute(query.order_by(gateways.c.name).limit(limit)))
+
+
+def name_has(text: str) -> Condition:
+    return gateways.c.name.icontains(text, autoescape=True)
+
+
+def count(db: Connection, by: Operator, states: Mapping[str, Condition]) -> dict[str, int]:
+    """How many of an operator's gateways are in each state."""
+    query = select(*(func.count().filter(each) for each in states.values()))
+    counts = db.execute(query.where(STATES["enrolled"], _seen_by(by))).one()
+    return dict(zip(states, counts, strict=True))
+
+
+def _seen_by(by: Operator) -> Condition:
+    return true() if by.gateways is None else gateways.c.name.in_(by.gateways)
 
 
 def projections(

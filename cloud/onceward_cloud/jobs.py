@@ -10,7 +10,7 @@ import uuid
 from sqlalchemy import Connection, insert, select
 
 from onceward import Refusal, Stage
-from onceward_cloud import fleet, record
+from onceward_cloud import fleet, record, retention
 from onceward_cloud.keys import Keys
 from onceward_cloud.model import Job, Operator
 from onceward_cloud.store.database import now_ms
@@ -44,6 +44,17 @@ class Order(Intent, frozen=True, kw_only=True):
 def find(db: Connection, gateway: str, operator: str, job_id: str) -> AnyRow | None:
     is_it = (jobs.c.gateway == gateway, jobs.c.operator == operator, jobs.c.job_id == job_id)
     return db.execute(select(jobs).where(*is_it)).first()
+
+
+def find_kept(db: Connection, gateway: str, operator: str, job_id: str) -> AnyRow | None:
+    """Like `find`, but an id whose job has been pruned is refused, and never seems free."""
+    if job := find(db, gateway, operator, job_id):
+        return job
+    # In this order, a job that is pruned at this very moment is seen by one of the two.
+    if retention.was_pruned(db, gateway, operator, job_id):
+        detail = "This job id was used so long ago that its receipt is gone. It will not run again."
+        raise HttpError(410, "JOB_PRUNED", detail)
+    return None
 
 
 def listed(db: Connection, gateway: str, before: int | None, limit: int) -> list[Job]:

@@ -63,7 +63,7 @@ class Offers:
         self, name: str, order: Order, by: Operator, no_broker: Refusal | None, db: Connection
     ) -> tuple[AnyRow, tuple[str, bytes] | None]:
         gateway = fleet.find(db, name, lock=True)
-        if job := jobs.find(db, name, by.name, order.job_id):
+        if job := jobs.find_kept(db, name, by.name, order.job_id):
             jobs.check_repeat(job, order)
         elif not gateway:
             raise fleet.not_found(name)

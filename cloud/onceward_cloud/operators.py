@@ -12,12 +12,16 @@ from onceward_cloud.model import ADMIN, Operator
 from onceward_cloud.store.tables import dump, tokens
 
 
+def digest_of(keys: Keys, token: str) -> str:
+    return keys.secret("token", token.strip())
+
+
 def create(db: Connection, keys: Keys, operator: Operator, by: Operator) -> str:
     name = operator.name
     if name == ADMIN.name or db.scalar(select(tokens.c.name).where(tokens.c.name == name)):
         raise Refusal("NAME_CONFLICT", f"{name} has a token. Revoke it, or choose another name.")
     token = "owc_" + secrets.token_urlsafe(32)
-    digest = keys.secret("token", token)
+    digest = digest_of(keys, token)
     db.execute(insert(tokens).values(name=name, digest=digest, operator=dump(operator)))
     record.note(db, "token.created", by, None, **msgspec.structs.asdict(operator))
     return token
@@ -30,8 +34,8 @@ def revoke(db: Connection, name: str, by: Operator) -> None:
     record.note(db, "token.revoked", by, None, name=name)
 
 
-def find(db: Connection, keys: Keys, token: str) -> Operator | None:
-    query = select(tokens.c.operator).where(tokens.c.digest == keys.secret("token", token))
+def find(db: Connection, digest: str) -> Operator | None:
+    query = select(tokens.c.operator).where(tokens.c.digest == digest)
     return next(map(_decoded, db.scalars(query).all()), None)
 
 

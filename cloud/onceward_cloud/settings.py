@@ -82,6 +82,7 @@ class CloudSettings(Settings, frozen=True, kw_only=True):
     receipt_wait_s: Annotated[float, Meta(ge=0.05, le=60)] = 20.0
     takeover_s: Annotated[float, Meta(ge=0.5, le=60)] = 5.0
     shards: Annotated[int, Meta(ge=1, le=4096)] = 16
+    keep_jobs: Annotated[int, Meta(ge=1, le=10**12)] = 1_000_000
     http: HttpSettings
     broker: Broker
     database: Database

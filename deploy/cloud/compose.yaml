@@ -39,7 +39,7 @@ services:
     volumes:
       - database:/var/lib/postgresql/data
     healthcheck:
-      test: [CMD, pg_isready, -h, 127.0.0.1]
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, cloud]
       interval: 5s
 
   mosquitto:

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -80,27 +81,25 @@ async def test_logins_that_were_made_elsewhere_work_with_the_manuals_acl(tmp_pat
                     assert await site.outcome("a") == ACCEPTED
 
 
-def test_the_readmes_five_commands_switch_a_real_lamp(lab, tmp_path):
+def test_the_readmes_commands_go_from_an_empty_folder_to_a_real_lamp(lab, tmp_path):
     section = (ROOT / "README.md").read_text().partition("## Your own Cloud")[2]
-    grant = re.search(r"```toml\n(.*?)```", section, re.S)[1]
-    commands = re.search(r"```sh\n(.*?)```", section, re.S)[1].splitlines()
-    assert len(commands) == 5
+    blocks = re.findall(r"```sh\n(.*?)```", section, re.S)[:2]
+    (init, grant), commands = (block.splitlines() for block in blocks)
+    assert init.startswith("onceward init  ") and len(commands) == 5
     made = onceward("init", "--url", lab.url, "--token-file", "-", input=lab.token, cwd=tmp_path)
     assert made.returncode == 0, made.stderr
-    with (tmp_path / "gateway.toml").open("a") as config:
-        config.write(grant)
     shell = {"shell": True, "cwd": tmp_path, "text": True, "stdout": subprocess.PIPE}
     shell["env"] = {**os.environ, "PATH": f"{ONCEWARD.parent}:{os.environ['PATH']}"}
     running = []
     assert lab.state("light.lamp") == "off"
     try:
-        for line in (each.partition("#")[0].strip() for each in commands[:-1]):
+        for line in (each.partition("#")[0].strip() for each in (grant, *commands[:-1])):
             if line.endswith("&"):
                 running.append(subprocess.Popen(f"exec {line[:-1]} 2>&1", **shell))
                 assert any("Running with" in said for said in running[-1].stdout)
             else:
                 subprocess.run(line, check=True, **shell)
-        listing = "cloud", "targets", "home", "-c", tmp_path / "cloud/cloud.toml"
+        listing = "cloud", "targets", "flat", "-c", tmp_path / "cloud/cloud.toml"
         wait_until(lambda: "is_on=false" in onceward(*listing).stdout)
         assert subprocess.run(commands[-1], **shell).stdout.startswith("provider-accepted")
         assert lab.state("light.lamp") == "on"
@@ -109,3 +108,10 @@ def test_the_readmes_five_commands_switch_a_real_lamp(lab, tmp_path):
             process.terminate()
             process.communicate(timeout=30)
     assert [process.returncode for process in running] == [0, 0]
+
+
+def test_the_benchmark_still_runs():
+    options = "--gateways", "60", "--rounds", "1", "--heartbeat-s", "1"
+    command = [sys.executable, "-m", "benchmarks.cloud", *options]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert "| Gateways online | at least 60 | 60 | yes |" in done.stdout, done.stderr

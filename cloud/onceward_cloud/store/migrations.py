@@ -27,6 +27,12 @@ MIGRATIONS = (
         digest TEXT NOT NULL UNIQUE,
         operator TEXT NOT NULL
     );
+    CREATE TABLE browser_sessions (
+        position {serial},
+        digest TEXT NOT NULL UNIQUE,
+        token_digest TEXT NOT NULL,
+        created_at_ms BIGINT NOT NULL
+    );
     CREATE TABLE invitations (
         name TEXT PRIMARY KEY,
         digest TEXT NOT NULL UNIQUE,
@@ -35,6 +41,7 @@ MIGRATIONS = (
         expires_at_ms BIGINT NOT NULL,
         used_by_key TEXT
     );
+    CREATE INDEX invitations_by_expiry ON invitations (expires_at_ms);
     CREATE TABLE gateways (
         id TEXT PRIMARY KEY,
         name TEXT UNIQUE,
@@ -90,6 +97,7 @@ MIGRATIONS = (
     );
     CREATE INDEX jobs_by_gateway ON jobs (gateway, position);
     CREATE INDEX jobs_unanswered ON jobs (gateway_id, expires_at_ms) WHERE receipt IS NULL;
+    CREATE TABLE pruned_jobs (mark TEXT PRIMARY KEY);
     CREATE TABLE record (
         position {serial},
         at_ms BIGINT NOT NULL,

@@ -17,6 +17,7 @@ workers = _table("workers", "id seen_at_ms")
 shards = _table("shards", "number worker revision")
 """A higher `revision` tells the shard's worker to look at its gateways again."""
 tokens = _table("tokens", "name digest operator")
+browser_sessions = _table("browser_sessions", "position digest token_digest created_at_ms")
 invitations = _table("invitations", "name digest gateway_id offer_key expires_at_ms used_by_key")
 gateways = _table(
     "gateways",
@@ -33,6 +34,7 @@ jobs = _table(
     "expires_at_ms receipt receipt_at_ms",
 )
 """`job_id` is the operator's id for a job, and `id` the wire's."""
+pruned_jobs = _table("pruned_jobs", "mark")
 record = _table("record", "position at_ms kind operator gateway details")
 
 

@@ -36,8 +36,8 @@ from onceward_plugins.http.openapi import document
 from onceward_plugins.http.routes import Handler, Method, Roles, Route, RouteTable
 
 _ADMIN: tuple[Role, ...] = ("admin",)
-_SENDERS: tuple[Role, ...] = ("admin", "caller")
-_READERS: tuple[Role, ...] = ("admin", "caller", "viewer")
+SENDERS: tuple[Role, ...] = ("admin", "caller")
+READERS: tuple[Role, ...] = ("admin", "caller", "viewer")
 
 
 class _Strict(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -83,24 +83,24 @@ class Api:
         self.table = RouteTable()
         self._document = cache(lambda: document(self.table, "Onceward Cloud"))
         routes: list[tuple[Method, str, Handler, Roles]] = [
-            ("GET", "/v1/gateways", self.gateways, _READERS),
-            ("GET", "/v1/gateways/{name}", self.gateway, _READERS),
+            ("GET", "/v1/gateways", self.gateways, READERS),
+            ("GET", "/v1/gateways/{name}", self.gateway, READERS),
             ("DELETE", "/v1/gateways/{name}", self.remove, _ADMIN),
             ("POST", "/v1/gateways/{name}/trust", self.trust, _ADMIN),
-            ("GET", "/v1/gateways/{name}/targets", self.targets, _READERS),
-            ("POST", "/v1/gateways/{name}/jobs", self.send, _SENDERS),
-            ("GET", "/v1/gateways/{name}/jobs", self.jobs, _READERS),
-            ("GET", "/v1/gateways/{name}/jobs/{job_id:path}", self.job, _SENDERS),
+            ("GET", "/v1/gateways/{name}/targets", self.targets, READERS),
+            ("POST", "/v1/gateways/{name}/jobs", self.send, SENDERS),
+            ("GET", "/v1/gateways/{name}/jobs", self.jobs, READERS),
+            ("GET", "/v1/gateways/{name}/jobs/{job_id:path}", self.job, SENDERS),
             ("POST", "/v1/invitations", self.invite, _ADMIN),
             ("POST", "/v1/enrolments", self.enrol, "anyone"),
             ("POST", "/v1/key-rotations", self.rotate_key, _ADMIN),
             ("GET", "/v1/tokens", self.tokens, _ADMIN),
             ("POST", "/v1/tokens", self.create_token, _ADMIN),
             ("DELETE", "/v1/tokens/{name}", self.revoke_token, _ADMIN),
-            ("GET", "/v1/record", self.record, _READERS),
+            ("GET", "/v1/record", self.record, READERS),
             ("GET", "/healthz", self.alive, "anyone"),
             ("GET", "/readyz", self.ready, "anyone"),
-            ("GET", "/metrics", self.metrics, _READERS),
+            ("GET", "/metrics", self.metrics, READERS),
             ("GET", "/openapi.json", self.openapi, "anyone"),
         ]
         for method, path, handler, roles in routes:

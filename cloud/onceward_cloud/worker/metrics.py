@@ -3,7 +3,9 @@
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from sqlalchemy import Connection, func, select
 
+from onceward_cloud import fleet
 from onceward_cloud.keys import Keys
+from onceward_cloud.model import ADMIN
 from onceward_cloud.store.tables import gateways, workers
 
 _PREFIX = "onceward_cloud_"
@@ -35,16 +37,8 @@ class Metrics:
         self._denied.labels(code).inc()
 
     def render(self, db: Connection) -> bytes:
-        states = {
-            "enrolled": gateways.c.name.is_not(None),
-            "online": gateways.c.online == 1,
-            "cloned": gateways.c.cloned_at_ms.is_not(None),
-            "old_offer_key": gateways.c.offer_key < Keys.newest(db),
-        }
-        counts = select(*(func.count().filter(each) for each in states.values()))
-        for state, count in zip(
-            states, db.execute(counts.where(states["enrolled"])).one(), strict=True
-        ):
+        states = fleet.STATES | {"old_offer_key": gateways.c.offer_key < Keys.newest(db)}
+        for state, count in fleet.count(db, ADMIN, states).items():
             self._gateways.labels(state).set(count)
         self._workers.set(db.execute(select(func.count()).select_from(workers)).scalar_one())
         return generate_latest(self._registry)

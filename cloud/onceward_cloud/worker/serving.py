@@ -3,15 +3,20 @@
 import logging
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import anyio
+from starlette.types import ASGIApp
 
 from onceward import Clock, ConfigError, Refusal
+from onceward_cloud import retention
 from onceward_cloud.cloud import Cloud
+from onceward_cloud.embedded_broker import Broker
+from onceward_cloud.page.handlers import FleetPages
 from onceward_cloud.parts import Parts
 from onceward_cloud.worker.access import OperatorGuard
 from onceward_cloud.worker.api import Api
@@ -22,11 +27,13 @@ from onceward_plugins.http.limits import ConnectionLimits
 from onceward_plugins.http.listener import Listener
 from onceward_plugins.http.routes import Route
 from onceward_plugins.http.settings import address
-from onceward_plugins.http.shell import PageShell
+from onceward_plugins.http.shell import STATIC, PageShell
 
 _PLACES = 512
 _STARTING_S = 10
 _PARTING_S = 5
+_PRUNING_S = 600
+_PRUNING_REST_S = 0.1
 
 log = logging.getLogger("onceward")
 
@@ -37,7 +44,7 @@ async def serve(cloud: Cloud, parts: Parts, listen: str) -> AsyncIterator[None]:
     metrics = Metrics()
     share = Share(parts, metrics)
     async with AsyncExitStack() as stack:
-        listener = _listen(listen, parts, Api(cloud, parts, share, metrics), metrics)
+        listener = _listen(listen, parts, _application(cloud, parts, share, metrics), metrics)
         stack.callback(listener.close)
         if parts.settings.broker.embedded:
             await _start_broker(stack, parts.settings.broker.url)
@@ -47,6 +54,7 @@ async def serve(cloud: Cloud, parts: Parts, listen: str) -> AsyncIterator[None]:
             await _admit_cloud(parts, tries=2)
         tasks.start_soon(_admit_cloud, parts)
         tasks.start_soon(share.run)
+        tasks.start_soon(_keep_pruning, parts)
         with anyio.move_on_after(_STARTING_S):
             while not (share.is_ready or share.problem):
                 await anyio.sleep(0.01)
@@ -71,9 +79,18 @@ async def _admit_cloud(parts: Parts, tries: float = float("inf")) -> None:
         tries, pause_s = tries - 1, min(pause_s * 2, 30)
 
 
-async def _start_broker(stack: AsyncExitStack, url: str) -> None:
-    from onceward_conformance import Broker
+async def _keep_pruning(parts: Parts) -> None:
+    """In small steps, so that jobs hardly wait. It does no harm that every worker does it."""
+    database, keep = parts.database, parts.settings.keep_jobs
+    while True:
+        with suppress(Refusal):
+            for backlog in await database.read(partial(retention.backlogs, keep=keep)):
+                while await database.write(partial(retention.prune, backlog=backlog)):
+                    await anyio.sleep(_PRUNING_REST_S)
+        await anyio.sleep(_PRUNING_S)
 
+
+async def _start_broker(stack: AsyncExitStack, url: str) -> None:
     try:
         await stack.enter_async_context(Broker(urlsplit(url).port or 1883))
     except OSError:
@@ -83,21 +100,27 @@ async def _start_broker(stack: AsyncExitStack, url: str) -> None:
         ) from None
 
 
-def _listen(listen: str, parts: Parts, api: Api, metrics: Metrics) -> Listener:
-    settings, guard, tls = parts.settings.http, OperatorGuard(parts, metrics), None
-    shell = PageShell(Clock(), api.table, guard)
+def _application(cloud: Cloud, parts: Parts, share: Share, metrics: Metrics) -> ASGIApp:
+    table, guard = Api(cloud, parts, share, metrics).table, OperatorGuard(parts, metrics)
+    shell = PageShell(Clock(), table, guard)
     shell.folders.add("http", Path(str(files("onceward_plugins.http"))))
-    static = "/static/{plugin}/{name}"
-    api.table.add(
-        Route(method="GET", path=static, handler=shell.static, roles="anyone", is_page=True)
-    )
+    shell.folders.add("cloud", Path(str(files("onceward_cloud.page"))))
+    shell.navigation.add((0, "Fleet", "/"))
+    static = Route(method="GET", path=STATIC, handler=shell.static, roles="anyone", is_page=True)
+    for route in (static, *FleetPages(cloud, parts, guard).routes()):
+        table.add(route)
+    return guard.before(Application(table, guard, shell, guests_only=False))
+
+
+def _listen(listen: str, parts: Parts, app: ASGIApp, metrics: Metrics) -> Listener:
+    settings, tls = parts.settings.http, None
     if settings.cert_file:
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         settings.load_certificate(tls)
     try:
         return Listener(
             address("--listen", listen),
-            guard.before(Application(api.table, guard, shell, guests_only=False)),
+            app,
             tls=tls,
             trusted_proxies=settings.trusted_proxies,
             limits=ConnectionLimits(places=_PLACES),
