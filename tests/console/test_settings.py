@@ -159,3 +159,11 @@ async def test_comments_outlive_every_edit(household):
     assert re.findall("#.*", config.read_text()) == re.findall("#.*", original)
     edit_config(config, {"plugins.passes": {"locks": None}})
     assert "# Who is home.\n[plugins.identity]" in config.read_text()
+
+
+async def test_a_file_that_may_not_be_written_says_so_and_stays(house):
+    before = house.config.read_bytes()
+    house.config.chmod(0o444)
+    assert "is read-only" in (await house.admin.get("/settings")).text
+    assert "is read-only" in (await save(house.admin, "passes", {LOCK: "8"})).json()["detail"]
+    assert house.config.read_bytes() == before

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from pathlib import Path
 
 import click
@@ -12,6 +13,7 @@ from onceward.errors import OncewardError
 
 # With Python's default, the collector goes over the same modules and waiting jobs again and again.
 _ALLOCATIONS_PER_COLLECTION = 20_000
+_UNDONE = "_ONCEWARD_UNDONE"
 
 
 @click.command()
@@ -55,7 +57,10 @@ def run(config: Path, log_level: str, log_format: str) -> None:
     logs.start_logging(log_level, log_format)
     os.umask(0o077)
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    anyio.run(serve, config)
+    if undone := anyio.run(serve, config, os.environ.pop(_UNDONE, "")):
+        os.execve(
+            sys.executable, [sys.executable, *sys.orig_argv[1:]], {**os.environ, _UNDONE: undone}
+        )
 
 
 @click.command()

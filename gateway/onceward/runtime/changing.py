@@ -7,6 +7,7 @@ what someone has edited by hand.
 import hashlib
 import os
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 import anyio
@@ -109,7 +110,7 @@ class Changes:
                 f"{path} has been edited since it was loaded, in {', '.join(edits)}. Apply those "
                 "edits or take them back, and then make your change."
             )
-        elif not obstacle and not all(os.access(each, os.W_OK) for each in (path, path.parent)):
+        elif not obstacle and not (_is_writable(path) and _is_writable(path.parent)):
             obstacle = (
                 f"{path} or its folder is read-only, so settings cannot be changed here. Let the "
                 "gateway write to both, or edit the file yourself."
@@ -182,6 +183,11 @@ class Changes:
                 raise
             gateway.undone = ""
             await run_sync(self._trial.keep)
+
+
+def _is_writable(path: Path) -> bool:
+    """Root could write whatever the mode, but the owner has said not to."""
+    return os.access(path, os.W_OK) and bool(path.stat().st_mode & 0o222)
 
 
 def _revision(setup: Setup) -> str:

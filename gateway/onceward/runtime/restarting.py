@@ -19,10 +19,14 @@ from onceward.runtime.lifecycle import running
 log = logging.getLogger("onceward")
 
 
-async def serve(config: Path) -> None:
-    """Run until SIGTERM or SIGINT. SIGHUP reloads."""
+async def serve(config: Path, undone: str) -> str:
+    """Run until SIGTERM or SIGINT. SIGHUP reloads.
+
+    If it undoes a change, it ends early and returns what to tell the owner. Call it again with
+    that as `undone`, in a fresh process: a start that failed halfway may still hold its ports.
+    """
     trial, known_faults = Trial(config), set[str]()
-    undone = _undo(trial, "The gateway stopped before the change had taken effect.")
+    undone = undone or _undo(trial, "The gateway stopped before the change had taken effect.")
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
         while True:
             has_started = False
@@ -44,9 +48,9 @@ async def serve(config: Path) -> None:
                 why = str(error) if is_told else f"{describe_fault('starting', error)}."
                 if has_started or not (undone := _undo(trial, why)):
                     raise
-            else:
-                if not restarts:
-                    return
+                return undone
+            if not restarts:
+                return ""
 
 
 def _undo(trial: Trial, why: str) -> str:

@@ -4,15 +4,12 @@ The address goes into a secret file beside the configuration, named here and nev
 In the data folder, restoring an older backup would take it away, and the gateway would not start.
 """
 
-import os
-import tempfile
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import anyio
 
-from onceward import Host, OncewardError, Refusal, edit_config
+from onceward import Host, OncewardError, Refusal
 
 _TABLE = "plugins.bookings.calendars"
 
@@ -21,59 +18,32 @@ async def save(
     host: Host, name: str, table: Mapping[str, Any], address: str | None, by: str
 ) -> None:
     """Set these keys of a calendar, and its address if one is given."""
-    file = _address_file(host, name)
-
-    def work() -> None:
-        if address is None:
-            edit_config(host.config_path, {f"{_TABLE}.{name}": table})
-            return
-        before = file.read_text("utf-8") if file.exists() else None
-        _write_secret(file, address)
-        try:
-            source = {"url_file": file.name, "entity": None}
-            edit_config(host.config_path, {f"{_TABLE}.{name}": {**table, **source}})
-        except OncewardError:
-            file.unlink() if before is None else _write_secret(file, before)
-            raise
-
-    await _change(host, work, "bookings.saved", name, by)
+    secrets = {}
+    if address is not None:
+        secrets[_address_file(name)] = address
+        table = {**table, "url_file": _address_file(name), "entity": None}
+    await _change(host, tables={f"{_TABLE}.{name}": table}, secrets=secrets, by=by)
+    await host.write(lambda tx: tx.audit("bookings.saved", calendar=name, by=by))
 
 
 async def remove(host: Host, name: str, by: str) -> None:
     """Take a calendar out, with its address if the console wrote that."""
-
-    def work() -> None:
-        # The plugin's own table may have been only implied by this one.
-        edit_config(host.config_path, {_TABLE: {name: None}})
-        edit_config(host.config_path, {"plugins.bookings": {}})
-        _address_file(host, name).unlink(missing_ok=True)
-
-    await _change(host, work, "bookings.removed", name, by)
+    # The plugin's own table may have been only implied by this one.
+    await _change(host, tables={_TABLE: {name: None}, "plugins.bookings": {}}, by=by)
+    await host.write(lambda tx: tx.audit("bookings.removed", calendar=name, by=by))
+    await anyio.Path(host.config_path).with_name(_address_file(name)).unlink(missing_ok=True)
 
 
-async def _change(host: Host, work: Callable[[], None], kind: str, name: str, by: str) -> None:
+async def _change(host: Host, **query: Any) -> None:
     try:
-        await anyio.to_thread.run_sync(work)
-    except OSError as error:
-        detail = f"The configuration's folder cannot be written to: {error.strerror}."
-        raise Refusal("INVALID_CALENDAR", detail) from None
+        await host.ask("config.change", bool, **query)
+    except Refusal as refusal:
+        if refusal.code != "SETTINGS_CONFLICT":
+            raise
+        raise Refusal("BOOKING_CONFLICT", refusal.detail) from None
     except OncewardError as error:
         raise Refusal("INVALID_CALENDAR", str(error)) from None
-    await host.write(lambda tx: tx.audit(kind, calendar=name, by=by))
-    try:
-        await host.ask("reload", type(None))
-    except OncewardError as error:
-        detail = f"It is in the file, but takes effect only after a restart. {error}"
-        raise Refusal("BOOKING_CONFLICT", detail) from None
 
 
-def _address_file(host: Host, name: str) -> Path:
-    return host.config_path.absolute().with_name(f"bookings-{name}.url")
-
-
-def _write_secret(file: Path, text: str) -> None:
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=file.parent, delete=False) as draft:
-        draft.write(text)
-        draft.flush()
-        os.fsync(draft.fileno())
-    Path(draft.name).replace(file)
+def _address_file(name: str) -> str:
+    return f"bookings-{name}.url"
