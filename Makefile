@@ -5,7 +5,7 @@ SUITES ?= $(sort $(shell grep -rl --include='*.py' 'mark\.interop' tests | cut -
 # An interop test mostly waits, so more labs run side by side than there are cores.
 LABS ?= 4
 # These start first, so that none is left running alone at the end.
-SLOWEST := benchmarks faults
+SLOWEST := passes faults cloud benchmarks
 # Tests start hundreds of processes, and without bytecode each compiles all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
