@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from functools import cache
 from types import FrameType
 from typing import Any, TypeVar
 
@@ -96,7 +97,7 @@ class Boundary:
         with connection:
             if self._unowned:
                 applied = scripts[: migrations.check_version(connection, owner, scripts)]
-                if adopted := _made_by(applied) & self._unowned:
+                if adopted := self._unowned & _made_by(tuple(applied)):
                     self._claim(self._tx, plugin, adopted)
             migrations.migrate(connection, owner, scripts, run)
 
@@ -235,7 +236,8 @@ def _parents(connection: apsw.Connection, tables: set[str]) -> set[str]:
     return {parent for table in tables for (parent,) in connection.execute(query, (table,))}
 
 
-def _made_by(scripts: Sequence[str]) -> set[str]:
+@cache
+def _made_by(scripts: tuple[str, ...]) -> frozenset[str]:
     """The tables that these migrations make in an empty database.
 
     There are none if they are tied to another's by a trigger or a foreign key, as was possible
@@ -246,6 +248,6 @@ def _made_by(scripts: Sequence[str]) -> set[str]:
             for script in scripts:
                 scratch.execute(script).fetchall()
         except apsw.Error:
-            return set()
+            return frozenset()
         tables = _tables(scratch)
-        return tables if _parents(scratch, tables) <= tables else set()
+        return frozenset(tables if _parents(scratch, tables) <= tables else ())
