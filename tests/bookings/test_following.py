@@ -254,3 +254,42 @@ async def test_targets_give_what_fits_within_its_range_and_never_a_door_unless_n
         ("home/cover.garage", "entry.state.set.v1"): {},
     }
     assert list(left_out) == [LAMP]
+
+
+async def test_a_script_that_is_not_approved_keeps_no_guest_from_the_door(stopped):
+    let = stopped
+    (let.folder / "scripts").mkdir()
+    (let.folder / "scripts/it.yaml").write_text(
+        "sequence:\n  - action: switch.turn_on\n    target: {entity_id: switch.plug}\n"
+    )
+    scripts = '[plugins.scripts]\nadapter = "home"\nfolder = "scripts"'
+    let.follow(scripts, targets=(LAMP, "scripts/it"))
+    async with let.running():
+        await until(lambda: let.host.find_target("scripts/it"))
+        await let.shows(feed(booked(let, "a", 2, 4)))
+        (made,) = await let.passes()
+        assert ([each["target"] for each in made["grants"]], len(made["codes"])) == ([LAMP], 1)
+        (finding,) = await let.about_calendars()
+        assert "not approved" in finding.detail
+
+
+async def test_a_door_code_does_not_wait_for_another_devices_adapter(stopped):
+    let = stopped
+    away = f'[adapters.shed]\ntype = "homeassistant"\nurl = "{let.feed.origin}"\n'
+    let.follow(f'{away}token_file = "admin.token"', targets=(LAMP, "shed/light.bulb"))
+    async with let.running():
+        await let.shows(feed(booked(let, "a", 2, 4)))
+        assert await let.windows() == [window(let, 2, 4)]
+
+
+async def test_a_clock_that_jumps_far_ahead_and_back_makes_no_second_pass(let):
+    stays = feed(booked(let, "a", 2, 4, "Ana"), booked(let, "b", 6, 8, "Bo"))
+    await let.shows(stays)
+    await let.do((await let.passes())[1], "revocation")
+    let.go_to(900, 12)
+    await let.shows(stays, times=2)
+    let.go_to(1, 12)
+    await let.host.ask("clock.accept", int)
+    await let.shows(stays, times=2)
+    found = [(each["name"], each["state"]) for each in await let.passes()]
+    assert found == [("Ana", "upcoming"), ("Bo", "revoked")]

@@ -56,7 +56,7 @@ def left_out(keeper: Keeper, name: str) -> dict[str, str]:
     """Why a calendar's guests lack some target. Nothing is known of one whose adapter is down."""
     host = keeper.host
     ready = {adapter for adapter, provider in host.providers.items() if provider.ready}
-    found = grants_of(host, keeper.calendars()[name])[1]
+    found = grants_of(host, keeper.calendars()[name])[1] | keeper.issuing.refused.get(name, {})
     return {target: why for target, why in found.items() if target.partition("/")[0] in ready}
 
 

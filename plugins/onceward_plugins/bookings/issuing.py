@@ -26,22 +26,27 @@ _MAX_NAME = 80
 
 
 class Issuing:
-    """`troubles` says, by calendar and stay, what keeps a pass from being as it should."""
+    """`troubles` says, by calendar and stay, what keeps a pass from being as it should.
+
+    `refused` says, by calendar and target, why no pass can hold that target now.
+    """
 
     def __init__(self, host: Host, passes: GuestPasses) -> None:
         self._host = host
         self._passes = passes
         self.troubles: dict[str, dict[str, str]] = {}
+        self.refused: dict[str, dict[str, str]] = {}
 
     async def settle(self, name: str, calendar: Calendar) -> None:
         """Make and change what one calendar's stays need. What is refused is tried next time."""
         host, now_ms = self._host, self._host.clock.now_ms()
         rows, suspended = await host.read(lambda tx: (store.rows(tx), tx.recall(SUSPENDED, bool)))
         rows = [row for row in rows if not row.stay.closed and now_ms < row.stay.entry.ends_at_ms]
-        written = (*calendar.targets, *calendar.remote_entry, *calendar.locks)
-        providers = (host.providers.get(each.partition("/")[0]) for each in written)
+        grants, troubles = await self._grants(name, calendar), {}
+        # A door code does not wait for a lamp's adapter. The lamp is added when that is back.
+        needed = calendar.locks or (() if grants else (*calendar.targets, *calendar.remote_entry))
+        providers = (host.providers.get(each.partition("/")[0]) for each in needed)
         is_loaded = all(each.loaded for each in providers if each)
-        grants, troubles = grants_of(host, calendar)[0], {}
         for rank, row in enumerate(rows):
             if suspended or row.calendar != name or not (row.issued or _is_due(row, rank, now_ms)):
                 continue
@@ -57,6 +62,17 @@ class Issuing:
             except Refusal as refusal:
                 troubles[row.stay.id] = refusal.detail
         self.troubles[name] = troubles
+
+    async def _grants(self, name: str, calendar: Calendar) -> list[Grant]:
+        """What a pass cannot hold is left out, so that it keeps no guest from the door."""
+        grants, refused = [], {}
+        for grant in grants_of(self._host, calendar)[0]:
+            if why := await self._passes.objection(grant):
+                refused[grant.targets[0]] = why
+            else:
+                grants.append(grant)
+        self.refused[name] = refused
+        return grants
 
     async def _issue(self, row: Row, terms: PassTerms, later: list[str]) -> None:
         def note(tx: Transaction, pass_id: str) -> None:

@@ -28,6 +28,8 @@ from onceward_plugins.passes import GuestPasses
 
 EMPTY = "It is empty, although it had bookings."
 
+_PAST_KEPT = 200
+
 
 @dataclass
 class Status:
@@ -207,8 +209,9 @@ class Keeper:
         decision = await self._decide(name, draft, is_fresh=is_fresh)
         await self._revoke_closed(draft.rows, decision.stays, caller_of(name))
         before = {row.stay for row in draft.rows if row.calendar == name}
-        changed = [each for each in decision.stays if each not in before]
-        gone = {row.stay.id for row in draft.rows} - {each.id for each in decision.stays}
+        kept = [*decision.stays, *_past(draft.rows, decision, self.host.clock.now_ms())]
+        changed = [each for each in kept if each not in before]
+        gone = {row.stay.id for row in draft.rows} - {each.id for each in kept}
 
         def work(tx: Transaction) -> None:
             store.keep_known(tx, name, draft.known)
@@ -232,6 +235,20 @@ class Keeper:
     def _show(self, name: str, draft: _Draft, decision: Decision) -> None:
         status = self.status(name)
         status.decision, status.problems = decision, draft.known.reading.problems
+
+
+def _past(rows: list[Row], decision: Decision, now_ms: int) -> list[Stay]:
+    """The latest stays that are over, with nothing about their guests.
+
+    They go by count and never by age, since a wrong clock may have ended them.
+    """
+    current = {each.id for each in decision.stays}
+    stays = (row.stay for row in rows if row.stay.id not in current)
+    over = [each for each in stays if 0 < each.entry.ends_at_ms <= now_ms]
+    return [
+        replace(each, entry=replace(each.entry, title="", name="", who=frozenset(), reservation=""))
+        for each in over[-_PAST_KEPT:]
+    ]
 
 
 def _new_id() -> str:

@@ -1,6 +1,6 @@
 """The database tables: each calendar's last good reading, and its stays with their passes.
 
-They hold no address, and a stay's row goes soon after the stay.
+They hold no address, and a stay's row loses its title soon after the stay.
 """
 
 from collections.abc import Collection, Iterable

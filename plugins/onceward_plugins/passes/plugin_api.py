@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from onceward import Grant, Transaction
-from onceward_plugins.passes.model import NamedTarget, Standing
+from onceward import Grant, Refusal, Transaction
+from onceward_plugins.passes.holdings import with_grants
+from onceward_plugins.passes.model import NamedTarget, Pass, Standing
 from onceward_plugins.passes.orders import Change, Order
 
 if TYPE_CHECKING:
@@ -101,6 +102,14 @@ class GuestPasses:
         )
         also = [*kept, *added] if "grants" in differs else []
         await self._parts.issuer.change(pass_id, change, by, also=also, ahead_of=ahead_of)
+
+    async def objection(self, grant: Grant) -> str | None:
+        """Why a new pass cannot hold this grant now. One such grant would refuse the whole pass."""
+        try:
+            await with_grants(self._parts.host, Pass(id="new", code_length=0), [grant])
+        except Refusal as refusal:
+            return refusal.detail
+        return None
 
     async def revoke(self, pass_id: str, by: str) -> None:
         """End a pass for good, and start to clear its code."""
