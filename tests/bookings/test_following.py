@@ -2,10 +2,22 @@
 
 import logging
 import re
+from types import SimpleNamespace
 
 import pytest
 
-from onceward import ConfigError, Finding, Range, Refusal, open_gateway
+from onceward import (
+    Arguments,
+    Binding,
+    Capability,
+    ConfigError,
+    Finding,
+    Operation,
+    Range,
+    Refusal,
+    hookimpl,
+    open_gateway,
+)
 from onceward_plugins.bookings.devices import grants_of
 from onceward_plugins.bookings.plugin import BookingService
 from onceward_plugins.passes import GuestPasses, PassTerms
@@ -293,3 +305,32 @@ async def test_a_clock_that_jumps_far_ahead_and_back_makes_no_second_pass(let):
     await let.shows(stays, times=2)
     found = [(each["name"], each["state"]) for each in await let.passes()]
     assert found == [("Ana", "upcoming"), ("Bo", "revoked")]
+
+
+class Nothing(Arguments, frozen=True):
+    pass
+
+
+async def test_a_strangers_way_to_work_a_lock_does_not_come_with_the_lock(stopped):
+    let, buzz = stopped, "test.buzz.v1"
+    capability = Capability(
+        id=buzz, summary="Buzz.", arguments=Nothing, kinds=("lock",), threats="-"
+    )
+    binding = Binding(
+        capability=buzz,
+        adapter="homeassistant",
+        operations=("lock.open",),
+        translate=lambda *_: Operation("lock.open"),
+    )
+    plugin = SimpleNamespace(
+        onceward_api=1,
+        register_capabilities=hookimpl(lambda: [capability]),
+        register_bindings=hookimpl(lambda: [binding]),
+    )
+    let.plugins = {"buzzer": plugin}
+    let.follow("[plugins.buzzer]", targets=(LOCK,))
+    async with let.running():
+        let.host.check_fit(buzz, LOCK)
+        await let.shows(feed(booked(let, "a", 2, 4)))
+        (made,) = await let.passes()
+        assert [each["capability"] for each in made["grants"]] == ["target.watch.v1"]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from onceward_plugins.passes.plugin import PassService
 from tests.passes.household import HOUR_MS, LOCK, SET
 from tests.support.waiting import until
 
@@ -97,3 +98,23 @@ async def test_the_timeline_tells_two_guests_of_one_name_apart_by_their_dates(ho
         await house.issue(starts_at=f"2031-01-0{day} 15:00", ends=999, locks=[])
     page = (await house.admin.get("/timeline")).text
     assert all(f">Ana ({day} Jan 2031, 15:00)</option>" in page for day in (3, 9))
+
+
+async def test_weekly_hours_keep_to_the_households_time_when_the_clocks_change(house):
+    house.offset_ms = 1_931_904_000_000 - house.now_ms()  # 22 March 2031; they change on the 30th.
+    issued = await house.issue(ends=24 * 15, hours=["tue 10:00-12:00"])
+    for hours, state in ((3 * 24 + 10.5, "set"), (1, "waiting"), (165.5, "set"), (2, "waiting")):
+        house.offset_ms += round(hours * HOUR_MS)
+        await house.code_is(issued, state=state)
+    assert house.home.count(SET) == 2
+
+
+async def test_an_order_that_release_0_1_stored_is_known_when_it_is_repeated(house):
+    order = {"name": "Ana", "ends_at": house.at(2), "starts_at": None, "request_id": "one"}
+    order |= {"targets": ["home/light.lamp"], "locks": []}
+    first = (await house.admin.post("/v1/passes", json=order)).json()
+    as_then = "UPDATE passes SET request_id = NULL, request = ?"
+    digest = house.host.need(PassService).host.digest(["order", order])
+    await house.host.write(lambda tx: tx.execute(as_then, digest))
+    again = await house.admin.post("/v1/passes", json=order)
+    assert (again.status_code, again.json()["id"]) == (200, first["id"])

@@ -1,11 +1,14 @@
 """What a pass can hold, and that a guest or a manager reaches nothing else."""
 
 import json
+from datetime import date, timedelta
 
 import pytest
 
+from tests.console.heated import heated
+from tests.core import heating
 from tests.http.samples import run_command
-from tests.passes.household import HOUR_MS, LAMP, LOCK
+from tests.passes.household import HOUR_MS, LAMP, LOCK, secret_of
 from tests.scripts.owner import PLUG, Owner, sequence
 from tests.support.waiting import until
 
@@ -133,3 +136,19 @@ async def test_the_commands_take_a_pass_from_its_making_to_its_end(house):
     assert issued["code"] not in await passes("replace-code", issued["id"])
     assert "Anna" in await passes("list")
     assert "is revoked" in await passes("revoke", issued["id"])
+
+
+async def test_a_strangers_capability_keeps_to_a_range_that_was_typed_in_fahrenheit(tmp_path):
+    async with heated(tmp_path, unit="°F") as site:
+        hall = site.host.find_target(HALL).identity
+        key, end = f"{heating.HEAT} {hall}", date.today() + timedelta(days=3)
+        form = {"name": "Ana", "ends_at": str(end), "devices": hall, "uses": key}
+        await site.admin.post("/passes", data=form | {f"{key} max celsius": "68"})
+        (made,) = (await site.admin.get("/v1/passes")).json()["passes"]
+        assert "68 °F" in made["grants"][0]["sentence"]
+        shown = await site.admin.post(f"/v1/passes/{made['id']}/showing", json={})
+        job = {"secret": secret_of(shown.json()), "capability": heating.HEAT, "target": hall}
+        for celsius, code in ((20, None), (21, "ARGUMENT_DENIED")):
+            job |= {"job_id": f"job-{celsius:06}", "arguments": {"celsius": celsius}}
+            answer = await site.anonymous.post("/guest/jobs", json=job)
+            assert answer.json()["failure_code"] == code

@@ -167,6 +167,10 @@ async def test_a_host_gives_a_range_and_a_door_and_each_page_follows(household, 
         await expect(owner.get_by_text("Code in the lock")).to_be_visible()
         await expect(owner.locator("#code")).to_have_text(house.home.lock.codes[8])
         await fits_a_small_phone(owner, "pass")
+        await expect(owner.get_by_text("has been replaced")).to_be_hidden()
+        await house.do((await house.admin.get("/v1/passes")).json()["passes"][0], "code")
+        await expect(owner.get_by_text("has been replaced")).to_be_visible()
+        await expect(owner.locator("#code")).to_be_hidden()
 
         guest = await browser.open(await owner.locator("#link").inner_text(), phone=True)
         await expect(guest.get_by_text("on <b>Monday</b>.")).to_be_visible()

@@ -251,3 +251,19 @@ async def test_an_extension_counts_even_if_it_comes_while_the_lock_is_busy(house
         await house.code_is(leaving, state="removed")
         assert (await house.code(staying))["state"] == "set"
     assert house.home.lock.codes == {9: staying["code"]}
+
+
+async def test_weekly_hours_go_on_after_a_restore_of_a_backup_made_within_them(household):
+    async with household.running() as house:
+        issued = await house.issue(ends=24 * 15, hours=[house.hours(-2, 3)])
+        await house.code_is(issued, state="set")
+        save(house)
+    house.offset_ms += 24 * HOUR_MS
+    bring_back(house)
+    async with household.running():
+        await house.code_is(issued, state="waiting")
+        assert house.home.lock.codes == {}
+        await house.host.ask("restore.confirm", object)
+        house.offset_ms += 144 * HOUR_MS
+        await house.code_is(issued, state="set")
+        assert house.home.lock.codes == {8: issued["code"]}

@@ -1,6 +1,6 @@
 """What a calendar's guests may do with each of its targets.
 
-A capability that asks by default, as a door's does, goes only to a target under `remote_entry`.
+What acts on a lock, or asks by default as a door's capability does, goes only to `remote_entry`.
 A target whose range cannot be applied is left out, and never given without it.
 """
 
@@ -14,10 +14,12 @@ _NUMBERS = ("slider", "stepper")
 
 def capabilities_for(host: Host, target: str, *, entry: bool = False) -> list[Capability[Any]]:
     """All that fit the target and need no list of values, or else the one to watch it."""
+    found = host.find_target(target)
+    is_lock = found is not None and found.target.traits.kind == "lock"
     fitting = [
         each
         for each in host.capabilities.values()
-        if each.asks_by_default == entry
+        if (each.asks_by_default or (is_lock and each.takes_jobs)) == entry
         and not (each.secret_fields or each.pinned_fields)
         and _fits(host, each.id, target)
     ]

@@ -158,6 +158,7 @@ class Pages:
             link=issued.link if is_open else None,
             code=issued.code if is_open else None,
             has_code=is_open and bool(each.locks),
+            code_id=f"code-{self._host.digest(['shown', each.id, each.salt])[:8].hex()}",
             is_replaced=is_replaced,
             link_warning=issued.warning,
             next_hours=[short_span(*window, zone) for window in each.next_hours(now_ms)],
