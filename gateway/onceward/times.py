@@ -84,7 +84,8 @@ def parse_time_ms(written: object, zone: tzinfo) -> int:
         return _ms(moment.replace(tzinfo=_offset(offset, moment, zone, by_machine=by_machine)))
     since_midnight = parse_time_of_day(hours)
     if since_midnight != _DAY:
-        _check_happens_once(midnight + since_midnight, zone)
+        # A browser's picker writes a T, and has no way to add an offset.
+        _check_happens_once(midnight + since_midnight, zone, suggest_offset=separator[0] != "t")
     return _ms((midnight + since_midnight).replace(tzinfo=zone))
 
 
@@ -182,13 +183,15 @@ def _offset(match: re.Match[str], moment: datetime, zone: tzinfo, *, by_machine:
     )
 
 
-def _check_happens_once(moment: datetime, zone: tzinfo) -> None:
+def _check_happens_once(moment: datetime, zone: tzinfo, *, suggest_offset: bool) -> None:
     first, second = (moment.replace(tzinfo=zone, fold=fold) for fold in (0, 1))
     if first.timestamp() != second.timestamp():
         fault = "happens twice" if first.timestamp() < second.timestamp() else "does not exist"
+        shift = timedelta(seconds=abs(first.timestamp() - second.timestamp()))
+        offset = f", or add an offset, like {first.isoformat('T', 'minutes')}" * suggest_offset
         raise ValueError(
             f"{moment:%Y-%m-%d %H:%M} {fault} in {zone}, as the clocks change then. "
-            f"Choose another time, or add an offset, like {first.isoformat('T', 'minutes')}"
+            f"Choose another time, such as {moment - shift:%H:%M} or {moment + shift:%H:%M}{offset}"
         )
 
 

@@ -128,3 +128,9 @@ def test_canonical_json_is_rfc_8785(value):
             canonical_json(value)
     else:
         assert canonical_json(value) == expected
+
+
+def test_doctor_warns_of_a_gateway_with_no_adapter(tmp_path):
+    config = tmp_path / "gateway.toml"
+    config.write_text("")
+    assert "No adapter is configured" in onceward("doctor", "-c", config).stdout

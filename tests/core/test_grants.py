@@ -183,3 +183,20 @@ async def test_only_a_name_that_never_had_a_stable_id_is_judged_by_name(rig):
         assert await check(PLUG, by_name=True) == "TARGET_EXCLUDED"
         rig.now_ms += 10
         assert await check("home/switch.bare", by_name=True) == "GRANT_ENDED"
+
+
+async def test_a_refusal_never_blames_an_older_grant_that_is_over(rig):
+    async with rig.open() as host:
+        await rig.put("test:first", max_uses=1)
+        assert [await rig.code(n, PLUG) for n in (1, 2)] == [None, "GRANT_USED_UP"]
+        await rig.put("test:second")
+        await host.write(lambda tx: host.grants.revoke(tx, "test:second", by="test"))
+        refused = await rig.send(3, PLUG)
+        assert refused.failure_code == "CAPABILITY_DENIED"
+        assert "The latest was revoked" in refused.detail
+        await rig.put("test:third", max_uses=1)
+        assert [await rig.code(n, PLUG) for n in (4, 5)] == [None, "GRANT_USED_UP"]
+        await rig.put("test:ended", ends_at_ms=START_MS + 1)
+        await rig.put("test:later", starts_at_ms=START_MS + HOUR_MS, max_uses=1)
+        rig.now_ms += 1
+        assert await rig.code(6, PLUG) == "GRANT_NOT_STARTED"

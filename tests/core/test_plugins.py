@@ -352,3 +352,17 @@ async def test_a_job_submitted_while_starting_is_not_taken_for_the_last_runs(rig
     async with rig.open() as host:
         release.set()
         assert (await host.need(Eager).answer).stage == "provider-accepted"
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("added", ["[plugins.late]\n", grant(LAMP, capability="late.thing.v1")])
+async def test_a_reload_says_that_a_new_plugin_needs_a_restart(rig, tmp_path, monkeypatch, added):
+    async with rig.open() as host:
+        info = tmp_path / "site/late-1.dist-info"
+        info.mkdir(parents=True)
+        (info / "METADATA").write_text("Name: late\nVersion: 1\n")
+        (info / "entry_points.txt").write_text("[onceward]\nlate = late\n")
+        monkeypatch.syspath_prepend(info.parent)
+        rig.configure(added)
+        with pytest.raises(ConfigError, match="Restart the gateway to load late"):
+            await host.ask("reload", type(None))

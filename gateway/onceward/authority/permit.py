@@ -3,6 +3,7 @@
 Deny by default. Authority is read and spent inside the transaction that records the attempt.
 """
 
+import json
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -112,6 +113,14 @@ _HELD_ELSEWHERE = """
     WHERE g.target = ? AND g.who = ? AND g.capability = ? AND g.identity != ?
       AND (s.ends_at_ms IS NULL OR s.ends_at_ms > ?)
 """
+_REVOKED_SINCE = """
+    SELECT 1 FROM grant_sets s, json_each(CAST(s.body AS TEXT), '$.grants') g,
+                  json_each(g.value, '$.targets') t
+    WHERE s.rowid > (SELECT max(rowid) FROM grant_sets WHERE id IN (SELECT value FROM json_each(?)))
+      AND s.revoked_at_ms IS NOT NULL AND g.value ->> 'who' = ? AND g.value ->> 'capability' = ?
+      AND t.value IN (?, ?, ?)
+"""
+_OVER = ("GRANT_ENDED", "GRANT_USED_UP")
 
 
 def find(
@@ -132,15 +141,16 @@ def find(
     ):
         raise pins.replaced(written, pinned, resolved)
     if not permits:
-        raise Refusal("CAPABILITY_DENIED", f"No grant gives {who} {capability} on {resolved.name}.")
-    covering = [each for each in permits if asked is None or each.covers(asked, resolved)]
-    if asked and not covering:
-        raise _other_values(clock, asked.capability, resolved, permits)
-    if asked and asked.consented_set_id:
-        covering.sort(
-            key=lambda each: (each.ask, each.ask and each.set_id != asked.consented_set_id)
-        )
-    return _first(tx, clock, covering, resolved)
+        raise _denied(who, capability, resolved, ".")
+    try:
+        return _best(tx, clock, permits, resolved, asked)
+    except Refusal as refusal:
+        # A revoked grant leaves no permit, so an older one that is over would get the blame.
+        set_ids = json.dumps([each.set_id for each in permits])
+        names = written, resolved.name, identity
+        if refusal.code in _OVER and tx.value(_REVOKED_SINCE, set_ids, who, capability, *names):
+            raise _denied(who, capability, resolved, " now. The latest was revoked.") from None
+        raise
 
 
 def find_by_name(
@@ -190,10 +200,28 @@ def refund(tx: Transaction, permit: Permit) -> None:
         tx.execute("UPDATE grant_sets SET used = max(used - 1, 0) WHERE id = ?", permit.set_id)
 
 
+def _denied(who: str, capability: str, resolved: Resolved, ending: str) -> Refusal:
+    detail = f"No grant gives {who} {capability} on {resolved.name}{ending}"
+    return Refusal("CAPABILITY_DENIED", detail)
+
+
+def _best(
+    tx: Transaction, clock: Clock, permits: list[Permit], resolved: Resolved, asked: Asked | None
+) -> Permit:
+    covering = [each for each in permits if asked is None or each.covers(asked, resolved)]
+    if asked and not covering:
+        raise _other_values(clock, asked.capability, resolved, permits)
+    if asked and asked.consented_set_id:
+        covering.sort(
+            key=lambda each: (each.ask, each.ask and each.set_id != asked.consented_set_id)
+        )
+    return _first(tx, clock, covering, resolved)
+
+
 def _first(
     tx: Transaction, clock: Clock, permits: list[Permit], resolved: Resolved | None
 ) -> Permit:
-    """The first that can be used now. If none can, the first one's refusal is raised."""
+    """The first that can be used now. If none can, one that is not over says why."""
     refusals = []
     for permit in permits:
         try:
@@ -203,7 +231,7 @@ def _first(
             refusals.append(refusal)
         else:
             return permit
-    raise refusals[0]
+    raise min(refusals, key=lambda each: each.code in _OVER)
 
 
 def _other_values(

@@ -16,7 +16,7 @@ from onceward.errors import OncewardError, Refusal
 from onceward.model.capability import Capability
 from onceward.model.grant import GrantSet
 from onceward.model.settings import Retention, Settings
-from onceward.plugins.loading import Catalogue, Plugin
+from onceward.plugins.loading import Catalogue, Plugin, installed_since_start
 
 
 @dataclass(frozen=True)
@@ -114,8 +114,14 @@ def _load(catalogue: Catalogue, decoder: Decoder, key: str, name: Any) -> Plugin
             key, "this key is required. `onceward plugins` lists what is installed."
         )
     if name not in catalogue.names:
+        if name in installed_since_start():
+            raise decoder.error(key, _needs_restart({name}))
         raise decoder.error(key, f"no plugin {name} is installed. {nearest(name, catalogue.names)}")
     return catalogue.load(name)
+
+
+def _needs_restart(plugins: set[str]) -> str:
+    return f"Restart the gateway to load {', '.join(sorted(plugins))}, installed since it started."
 
 
 def _starting_order(catalogue: Catalogue, decoder: Decoder, tables: Mapping[str, Any]) -> list[str]:
@@ -202,10 +208,9 @@ def _grant_sets(
             if faulty:  # Its plugin may be the one at fault, which must not stop the rest.
                 sets.append(grant_set)
                 continue
-            raise decoder.error(
-                f"{key}.capability",
-                f"no enabled plugin provides it. {nearest(grant.capability, capabilities)}",
-            )
+            new = installed_since_start()
+            advice = _needs_restart(new) if new else nearest(grant.capability, capabilities)
+            raise decoder.error(f"{key}.capability", f"no enabled plugin provides it. {advice}")
         try:
             soundness.checked(grant_set, capabilities)
         except Refusal as refusal:

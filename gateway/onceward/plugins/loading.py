@@ -61,6 +61,11 @@ def _entry_points() -> Callable[..., EntryPoints]:
     return entry_points().select
 
 
+def installed_since_start() -> set[str]:
+    """The plugins that this process cannot load, since they came after its one scan."""
+    return entry_points(group="onceward").names - _entry_points()(group="onceward").names
+
+
 class Catalogue:
     """What is installed, and what of it has been loaded."""
 

@@ -33,6 +33,10 @@ async def findings(gateway: Gateway, probe: bool) -> list[Finding]:
         found.append(await anyio.to_thread.run_sync(_database, gateway.setup.data_dir))
         if found[-1].level == "error":
             return found
+    if not gateway.setup.adapters:
+        detail = "No adapter is configured, so the gateway can reach no device."
+        advice = "Add a table under [adapters] for your home, then restart."
+        found.append(Finding("warning", "adapters", detail, advice))
     for part in gateway.health().parts:
         if part.ready:
             if part.role == "adapter":
