@@ -106,8 +106,10 @@ def test_doctor_exits_0_on_warnings_and_1_on_errors_and_says_what_to_do(tmp_path
     failed = onceward("doctor", "--json", "-c", config)
     assert (warned.returncode, failed.returncode, second.returncode) == (0, 1, 1)
     assert "Another gateway is using" in second.stderr
-    for result, level in ((warned, "warning"), (failed, "error")):
-        (finding,) = [each for each in json.loads(result.stdout) if each["level"] != "ok"]
+    files, adapters = [each for each in json.loads(warned.stdout) if each["level"] != "ok"]
+    (broken,) = [each for each in json.loads(failed.stdout) if each["level"] != "ok"]
+    assert "No adapter is configured" in adapters["detail"]
+    for finding, level in ((files, "warning"), (adapters, "warning"), (broken, "error")):
         assert finding["level"] == level
         assert finding["advice"]
 
@@ -128,9 +130,3 @@ def test_canonical_json_is_rfc_8785(value):
             canonical_json(value)
     else:
         assert canonical_json(value) == expected
-
-
-def test_doctor_warns_of_a_gateway_with_no_adapter(tmp_path):
-    config = tmp_path / "gateway.toml"
-    config.write_text("")
-    assert "No adapter is configured" in onceward("doctor", "-c", config).stdout

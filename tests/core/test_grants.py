@@ -189,6 +189,7 @@ async def test_a_refusal_never_blames_an_older_grant_that_is_over(rig):
     async with rig.open() as host:
         await rig.put("test:first", max_uses=1)
         assert [await rig.code(n, PLUG) for n in (1, 2)] == [None, "GRANT_USED_UP"]
+        rig.now_ms += 1
         await rig.put("test:second")
         await host.write(lambda tx: host.grants.revoke(tx, "test:second", by="test"))
         refused = await rig.send(3, PLUG)
@@ -196,7 +197,7 @@ async def test_a_refusal_never_blames_an_older_grant_that_is_over(rig):
         assert "The latest was revoked" in refused.detail
         await rig.put("test:third", max_uses=1)
         assert [await rig.code(n, PLUG) for n in (4, 5)] == [None, "GRANT_USED_UP"]
-        await rig.put("test:ended", ends_at_ms=START_MS + 1)
+        await rig.put("test:ended", ends_at_ms=rig.now_ms + 1)
         await rig.put("test:later", starts_at_ms=START_MS + HOUR_MS, max_uses=1)
         rig.now_ms += 1
         assert await rig.code(6, PLUG) == "GRANT_NOT_STARTED"

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
@@ -57,8 +58,9 @@ def _viewport(phone):
     return {"width": 390, "height": 844} if phone else {"width": 1280, "height": 800}
 
 
-@pytest.fixture
-async def browser():
+@asynccontextmanager
+async def launched():
+    """A browser for a fixture of any scope."""
     from playwright.async_api import async_playwright
 
     async with async_playwright() as playwright:
@@ -71,3 +73,9 @@ async def browser():
         yield browser
         await chromium.close()
     assert browser.faults == []
+
+
+@pytest.fixture
+async def browser():
+    async with launched() as browser:
+        yield browser

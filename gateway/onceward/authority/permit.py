@@ -3,7 +3,6 @@
 Deny by default. Authority is read and spent inside the transaction that records the attempt.
 """
 
-import json
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from onceward.hours import WeeklyHours
 from onceward.model import limits
 from onceward.model.capability import Capability
 from onceward.model.controls import HIDDEN
+from onceward.model.grant import GrantSet
 from onceward.model.limits import Values
 from onceward.store.transaction import Transaction
 
@@ -114,11 +114,11 @@ _HELD_ELSEWHERE = """
       AND (s.ends_at_ms IS NULL OR s.ends_at_ms > ?)
 """
 _REVOKED_SINCE = """
-    SELECT 1 FROM grant_sets s, json_each(CAST(s.body AS TEXT), '$.grants') g,
-                  json_each(g.value, '$.targets') t
-    WHERE s.rowid > (SELECT max(rowid) FROM grant_sets WHERE id IN (SELECT value FROM json_each(?)))
-      AND s.revoked_at_ms IS NOT NULL AND g.value ->> 'who' = ? AND g.value ->> 'capability' = ?
-      AND t.value IN (?, ?, ?)
+    SELECT body FROM grant_sets WHERE revoked_at_ms IS NOT NULL AND instr(CAST(body AS TEXT), ?3)
+      AND created_at_ms > (
+        SELECT max(s.created_at_ms) FROM grants g CROSS JOIN grant_sets s ON s.id = g.set_id
+        WHERE g.who = ?1 AND g.identity = ?2 AND g.capability = ?3
+    )
 """
 _OVER = ("GRANT_ENDED", "GRANT_USED_UP")
 
@@ -146,9 +146,7 @@ def find(
         return _best(tx, clock, permits, resolved, asked)
     except Refusal as refusal:
         # A revoked grant leaves no permit, so an older one that is over would get the blame.
-        set_ids = json.dumps([each.set_id for each in permits])
-        names = written, resolved.name, identity
-        if refusal.code in _OVER and tx.value(_REVOKED_SINCE, set_ids, who, capability, *names):
+        if refusal.code in _OVER and _latest_was_revoked(tx, who, capability, resolved):
             raise _denied(who, capability, resolved, " now. The latest was revoked.") from None
         raise
 
@@ -198,6 +196,15 @@ def refund(tx: Transaction, permit: Permit) -> None:
     """Give back the use of an attempt that provably sent nothing. It still counts for the rate."""
     if permit.spends:
         tx.execute("UPDATE grant_sets SET used = max(used - 1, 0) WHERE id = ?", permit.set_id)
+
+
+def _latest_was_revoked(tx: Transaction, who: str, capability: str, resolved: Resolved) -> bool:
+    names = {resolved.name, resolved.identity}
+    return any(
+        (grant.who, grant.capability) == (who, capability) and names.intersection(grant.targets)
+        for (body,) in tx.rows(_REVOKED_SINCE, who, resolved.identity, capability)
+        for grant in msgspec.json.decode(body, type=GrantSet).grants
+    )
 
 
 def _denied(who: str, capability: str, resolved: Resolved, ending: str) -> Refusal:

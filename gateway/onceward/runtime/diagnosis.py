@@ -33,10 +33,7 @@ async def findings(gateway: Gateway, probe: bool) -> list[Finding]:
         found.append(await anyio.to_thread.run_sync(_database, gateway.setup.data_dir))
         if found[-1].level == "error":
             return found
-    if not gateway.setup.adapters:
-        detail = "No adapter is configured, so the gateway can reach no device."
-        advice = "Add a table under [adapters] for your home, then restart."
-        found.append(Finding("warning", "adapters", detail, advice))
+    found += _no_adapter(gateway.setup)
     for part in gateway.health().parts:
         if part.ready:
             if part.role == "adapter":
@@ -78,6 +75,12 @@ def file_findings(setup: Setup) -> Iterator[Finding]:
         )
     if not loose:
         yield Finding("ok", "files", "Only their owner can read the secrets and the data folder.")
+
+
+def _no_adapter(setup: Setup) -> Iterator[Finding]:
+    if not setup.adapters:
+        detail = "No adapter is configured, so the gateway can reach no device."
+        yield Finding("warning", "adapters", detail, "Add one under [adapters], then restart.")
 
 
 async def _unknown_outcomes(gateway: Gateway) -> list[Finding]:

@@ -26,7 +26,7 @@ class NewCredential(Struct, frozen=True):
 
 
 class Chosen(Struct, frozen=True):
-    """The form that names one credential."""
+    """The form that names one credential, or one session."""
 
     id: Annotated[str, Meta(max_length=64)]
 
@@ -38,14 +38,15 @@ class CredentialPages:
         self._host = host
         self._web = web
 
-    async def show(self) -> Page:
-        """Every credential, newest first."""
+    async def show(self, call: Call) -> Page:
+        """Every credential and every signed-in browser, newest first."""
         listed = self._web.credentials.all()[::-1]
         return Page(
             "console/credentials.html",
             live=[each for each in listed if each.revoked_at_ms is None],
             revoked=[each for each in listed if each.revoked_at_ms is not None],
             words=await PageWords.now(self._host),
+            browsers=self._web.browsers.all(call),
             roles=_ROLES,
         )
 
@@ -71,3 +72,13 @@ class CredentialPages:
         if not await self._host.write(lambda tx: revoke(tx, form.id, by=call.caller)):
             raise Refusal("CREDENTIAL_NOT_FOUND", "No credential in force has this id.")
         return Redirect("/credentials", "The credential is revoked.")
+
+    async def read_only_link(self, call: Call) -> Page:
+        """Make a link that signs one browser in as a viewer."""
+        link = call.link(self._web.browsers.link("viewer"))
+        return Page("console/read_only_link.html", link=link)
+
+    async def end_session(self, call: Call, form: Chosen) -> Redirect:
+        """Sign one browser out."""
+        await self._web.browsers.end(form.id, by=call.caller)
+        return Redirect("/credentials", "That browser is signed out.")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from onceward import Capability, Host, Input, Rate, Refusal, Scale
+from onceward import Capability, Host, Input, Range, Rate, Refusal, Scale
 from onceward_plugins.console.owner_grants import (
     Name,
     NewGrant,
@@ -16,6 +16,7 @@ from onceward_plugins.console.owner_grants import (
     Uses,
     capability_named,
 )
+from onceward_plugins.console.words import PageWords
 from onceward_plugins.http import Call, read_value
 
 DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -80,6 +81,21 @@ def inputs_for(host: Host, capability: Capability[Any], targets: Iterable[str]) 
         scales = {each[index].scale for each in on_each}
         inputs.append(replace(own, scale=scales.pop()) if len(scales) == 1 else own)
     return inputs
+
+
+def allowed_values(
+    inputs: Iterable[Input], limits: Mapping[str, Sequence[Any] | Range], words: PageWords
+) -> dict[str, str]:
+    """A dry run's fields, filled in with values that a grant's limits allow."""
+    fields = {}
+    for each in inputs:
+        limit = limits.get(each.argument)
+        values = (limit.min, limit.max) if isinstance(limit, Range) else limit or ()
+        value = next((value for value in values if value is not None), None)
+        if value is not None and not each.secret:
+            shown = each.scale.shown(value) if each.scale else value
+            fields[f"argument.{each.argument}"] = words.value(shown)
+    return fields
 
 
 def posted_limits(

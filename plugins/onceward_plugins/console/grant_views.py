@@ -3,12 +3,14 @@
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from onceward import Grant, Host, Located, Range, Rate, StoredGrantSet, WeeklyHours
 from onceward_plugins.console.words import PageWords
 
 State = Literal[
     "in-force",
+    "held-up",
     "outside-hours",
     "not-started",
     "suspended",
@@ -63,6 +65,8 @@ class GrantSetView(Struct, frozen=True, kw_only=True):
     declared: bool
     """It comes from the configuration file, and is removed there."""
     revoked_at_ms: int | None
+    obstacles: tuple[str, ...] = ()
+    """What stops some or all of its jobs just now, such as a revoked credential."""
 
 
 def state_of(host: Host, stored: StoredGrantSet) -> State:
@@ -97,6 +101,20 @@ def view_of(host: Host, words: PageWords, stored: StoredGrantSet) -> GrantSetVie
         declared=stored.declared,
         revoked_at_ms=stored.revoked_at_ms,
     )
+
+
+async def with_obstacles(host: Host, view: GrantSetView) -> GrantSetView:
+    """A set that is `in-force` only if nothing else is known to stop its jobs."""
+    if view.state in OVER:
+        return view
+    found: list[str] = []
+    for grant in view.grants:
+        for each in grant.targets:
+            found += await host.obstacles(grant.who, grant.capability, each.name or each.target)
+            if each.name is None:
+                found.append(f"The device for {each.target} is not found.")
+    state = "held-up" if found and view.state == "in-force" else view.state
+    return replace(view, state=state, obstacles=tuple(dict.fromkeys(found)))
 
 
 def _grant(host: Host, words: PageWords, stored: StoredGrantSet, grant: Grant) -> GrantView:

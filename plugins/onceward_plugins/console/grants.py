@@ -56,7 +56,6 @@ class GrantPages:
         return Page(
             "console/grants.html",
             sets=sets,
-            obstacles={each.id: await self._obstacles(each) for each in sets},
             next_skip=end if len(found) > end else None,
             query=query,
             words=words,
@@ -85,7 +84,17 @@ class GrantPages:
 
     async def trial(self, query: Trial) -> Page:
         """The form for a dry run."""
-        return Page("console/try.html", preview=None, typed={}, **await self._triable(query))
+        choices = await self._triable(query)
+        granted = (
+            grant
+            for each in await self._grants.all()
+            for grant in each.grants
+            if (grant.who, grant.capability) == (query.who, query.capability)
+            and any(query.target in (held.name, held.target) for held in grant.targets)
+        )
+        limits = next((grant.arguments for grant in granted), {})
+        typed = grant_forms.allowed_values(choices["inputs"], limits, choices["words"])
+        return Page("console/try.html", preview=None, typed=typed, **choices)
 
     async def dry_run(self, call: Call, form: Trial) -> Page:
         """Show what would become of the job in that form."""
@@ -113,15 +122,6 @@ class GrantPages:
     async def _triable(self, chosen: Trial) -> dict[str, Any]:
         no_jobs = {each.id for each in self._host.capabilities.values() if not each.takes_jobs}
         return await self._choices(chosen, without=no_jobs)
-
-    async def _obstacles(self, stored: GrantSetView) -> list[str]:
-        """What would stop jobs that a set in force allows."""
-        found: list[str] = []
-        for grant in stored.grants if stored.state == "in-force" else ():
-            for each in grant.targets:
-                target = each.name or each.target
-                found += await self._host.obstacles(grant.who, grant.capability, target)
-        return list(dict.fromkeys(found))
 
     async def _choices(self, chosen: Trial, *, without: set[str]) -> dict[str, Any]:
         host = self._host

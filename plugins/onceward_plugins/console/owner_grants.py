@@ -24,7 +24,13 @@ from onceward import (
     parse_time_ms,
 )
 from onceward_plugins.console.contributions import GrantedElsewhere
-from onceward_plugins.console.grant_views import OVER, GrantSetView, state_of, view_of
+from onceward_plugins.console.grant_views import (
+    OVER,
+    GrantSetView,
+    state_of,
+    view_of,
+    with_obstacles,
+)
 from onceward_plugins.console.words import PageWords
 from onceward_plugins.http import Web
 
@@ -83,7 +89,7 @@ class OwnerGrants:
             wanted = (each for each in host.grants.all(tx) if self._is_over(each) == ended)
             return [view_of(host, words, each) for each in wanted][::-1]
 
-        return await host.read(read)
+        return [await with_obstacles(host, each) for each in await host.read(read)]
 
     async def add(self, new: NewGrant, by: str) -> AddedGrant:
         """Store a grant, unless it is there already. Raises `Refusal` if it makes no sense."""

@@ -57,6 +57,8 @@ class Console(Service[Settings]):
             ("/grants/revoke", grants.revoke),
             ("/credentials", credentials.create),
             ("/credentials/revoke", credentials.revoke),
+            ("/sessions/link", credentials.read_only_link),
+            ("/sessions/end", credentials.end_session),
         ):
             web.add_page("POST", path, act, roles=("admin",))
 

@@ -132,12 +132,12 @@ class Access(Guard):
             return self._by_token(request, self._credentials._digest(token.strip())), None
         secret = request.cookies.get(self.cookie)
         session = self.sessions.find(secret) if secret else None
-        if session is None:
-            return None
-        if session.token_digest == self._admin_digest:
-            return (ADMIN if session.role == "admin" else VIEWER), session
-        credential = self._issued(session.token_digest)
+        credential = self._behind(session) if session else None
         return (credential, session) if credential else None
+
+    def signed_in(self) -> list[tuple[Session, Credential]]:
+        """Each session that still works, with whom it speaks for."""
+        return [(each, found) for each in self.sessions.all() if (found := self._behind(each))]
 
     def portals(self) -> list[Portal]:
         return self._host.contributions(Portal)
@@ -177,6 +177,11 @@ class Access(Guard):
 
     def csrf(self, session: Session) -> str:
         return self.sessions.csrf(session)
+
+    def _behind(self, session: Session) -> Credential | None:
+        if session.token_digest == self._admin_digest:
+            return ADMIN if session.role == "admin" else VIEWER
+        return self._issued(session.token_digest)
 
     def _by_token(self, request: Request, digest: bytes) -> Credential:
         # An issued token cannot be guessed, so no stranger at the same address can lock it out.

@@ -83,7 +83,12 @@ class Application:
     async def _handle(self, call: Call, route: Route) -> object:
         request = call.request
         if route.roles != "anyone":
-            self._authenticate(call, route)
+            self._identify(call, route)
+            if route.path == "/" and call._session and call.role not in route.roles:
+                # Signing in leads here, and so does the logo.
+                for _, path, _ in self._shell.menu(call):
+                    return Redirect(path)
+            self._check_role(call, route)
             self._access.check_rate(request, call._entrance, call.credential)
         body = b""
         if route.method != "GET":
@@ -93,7 +98,8 @@ class Application:
             if call.credential:
                 # A body can be slow to come, and the credential may have been revoked meanwhile.
                 await self._ask_portal(call)
-                self._authenticate(call, route)
+                self._identify(call, route)
+                self._check_role(call, route)
             if call._session:
                 self._access.check_csrf(request, call._session, call.form.get("csrf"))
         if route.roles == "anyone":
@@ -102,13 +108,16 @@ class Application:
         act = partial(route.handler, **inputs.arguments(route, call, body))
         return await self._repeats.once(call, body, act)
 
-    def _authenticate(self, call: Call, route: Route) -> None:
+    def _identify(self, call: Call, route: Route) -> None:
         found = self._access.identify(call.request)
         if found is None:
-            advice = "Sign in again." if route.is_page else "Send `Authorization: Bearer TOKEN`."
+            is_browser = route.is_page or "x-csrf-token" in call.request.headers
+            advice = "Sign in again." if is_browser else "Send `Authorization: Bearer TOKEN`."
             raise HttpError(401, "UNAUTHENTICATED", advice)
         call.credential, call._session = found
-        if call.credential.role not in route.roles:
+
+    def _check_role(self, call: Call, route: Route) -> None:
+        if call.role not in route.roles:
             self._access.audit_refusal("ROLE_DENIED", caller=call.caller, route=str(route))
             needed = " or ".join(route.roles)
             raise HttpError(403, "ROLE_DENIED", f"This needs the role {needed}, not {call.role}.")

@@ -3,6 +3,7 @@
 A request runs as its credential's caller, among that caller's own job ids.
 """
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -11,10 +12,13 @@ from msgspec.structs import replace
 from onceward import Allowance, Grant, Host, Preview, Receipt, RegisteredByName, Request, Source
 from onceward_plugins.http.calls import Call
 from onceward_plugins.http.consents import with_way_to_wait
-from onceward_plugins.http.credentials import ADMIN, CALLER, Credentials
+from onceward_plugins.http.credentials import ADMIN, CALLER, Credential, Role
 from onceward_plugins.http.errors import HttpError
 from onceward_plugins.http.mounts import Portal
 from onceward_plugins.http.typed_values import read_value
+
+ACTING: tuple[Role, ...] = ("admin", "kiosk", "caller")
+"""The roles that may send a job."""
 
 JobId = Annotated[str, Meta(pattern=r"\A[!-~]+\Z", min_length=1, max_length=200)]
 Name = Annotated[str, Meta(min_length=1, max_length=320)]
@@ -54,7 +58,7 @@ class MyTargets(Struct, frozen=True):
 class JobRoutes:
     """Runs jobs for HTTP callers and `onceward send`, through the source of the caller's prefix."""
 
-    def __init__(self, host: Host, credentials: Credentials) -> None:
+    def __init__(self, host: Host, credentials: Callable[[], list[Credential]]) -> None:
         self._host = host
         self._credentials = credentials
         self.sources: RegisteredByName[Source] = RegisteredByName("caller prefix")
@@ -107,15 +111,15 @@ class JobRoutes:
         if who == ADMIN.caller or who.partition(":")[0] not in self.sources:
             return []
         visitors = (each for portal in self._host.contributions(Portal) for each in portal.people())
-        held = [each for each in (*self._credentials.all(), *visitors) if each.caller == who]
+        held = [each for each in (*self._credentials(), *visitors) if each.caller == who]
         live = [each for each in held if each.revoked_at_ms is None]
         if not live:
             return [f"The credential of {who} is revoked." if held else f"{who} has no credential."]
-        known = self._host.capabilities.get(capability)
+        known, role = self._host.capabilities.get(capability), live[0].role
         if known is None or known.takes_jobs:
-            live = [each for each in live if each.role != "viewer"]
+            live = [each for each in live if each.role in ACTING]
         if not live:
-            return [f"{who} is a viewer, and a viewer cannot send a job."]
+            return [f"{who} is a {role}, and a {role} cannot send a job."]
         if all(each.suspended for each in live):
             return [f"The credential of {who} is suspended until `onceward confirm` is run."]
         return []

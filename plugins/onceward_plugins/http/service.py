@@ -15,13 +15,14 @@ from onceward import ConfigError, Finding, Host, Receipt, Service, Source, Trans
 from onceward_plugins.http import credentials, sessions
 from onceward_plugins.http.access import Access
 from onceward_plugins.http.application import SIGN_IN, Application
+from onceward_plugins.http.browsers import Browsers
 from onceward_plugins.http.calls import Call
 from onceward_plugins.http.consents import ConsentRoutes
 from onceward_plugins.http.credentials import Credential, Credentials, Role
 from onceward_plugins.http.errors import HttpError, failure
 from onceward_plugins.http.findings import findings
 from onceward_plugins.http.floods import FloodReport
-from onceward_plugins.http.jobs import Job, JobRoutes
+from onceward_plugins.http.jobs import ACTING, Job, JobRoutes
 from onceward_plugins.http.limits import ConnectionLimits
 from onceward_plugins.http.monitoring import METRICS_TYPE, Monitoring
 from onceward_plugins.http.routes import MAX_BODY_BYTES, Handler, Method, Roles, Route, RouteTable
@@ -49,9 +50,10 @@ class Web(Service[HttpSettings]):
         super().__init__(host, settings)
         self.credentials = Credentials(host)
         self._access = Access(host, self.credentials, settings)
+        self.browsers = Browsers(host, self._access)
         self._table = RouteTable()
         self._shell = PageShell(host.clock, self._table, self._access)
-        self._jobs = JobRoutes(host, self.credentials)
+        self._jobs = JobRoutes(host, lambda: [*self.credentials.all(), *self.visitors()])
         self._consents = ConsentRoutes(host)
         self._listeners: dict[str, Listener] = {}
         self._floods = {key: FloodReport(host, key) for key in ("listen", "guest_listen")}
@@ -274,12 +276,11 @@ class Web(Service[HttpSettings]):
 
     def _add_own_routes(self) -> None:
         jobs, consents, monitoring = self._jobs, self._consents, Monitoring(self.host)
-        acting: tuple[Role, ...] = ("admin", "kiosk", "caller")
         reading: tuple[Role, ...] = ("admin", "viewer")
-        callers: tuple[Role, ...] = (*acting, "viewer")
-        self.add_route("POST", "/v1/jobs", jobs.submit, roles=acting)
-        self.add_route("GET", "/v1/jobs/{job_id:path}", jobs.receipt, roles=acting)
-        self.add_route("POST", "/v1/dry-runs", jobs.dry_run, roles=acting)
+        callers: tuple[Role, ...] = (*ACTING, "viewer")
+        self.add_route("POST", "/v1/jobs", jobs.submit, roles=ACTING)
+        self.add_route("GET", "/v1/jobs/{job_id:path}", jobs.receipt, roles=ACTING)
+        self.add_route("POST", "/v1/dry-runs", jobs.dry_run, roles=ACTING)
         self.add_route("GET", "/v1/me/targets", jobs.my_targets, roles=callers)
         self.add_route("GET", "/v1/consents", consents.all, roles=callers)
         self.add_route("GET", "/v1/consents/{consent_id}", consents.one, roles=callers)
@@ -310,7 +311,7 @@ class Web(Service[HttpSettings]):
         return self._document
 
     async def _sign_in_link(self, role: Literal["admin", "viewer"] = "admin") -> str:
-        return self.link(f"{SIGN_IN}#token={self._access.new_link(role)}")
+        return self.link(self.browsers.link(role))
 
     async def _network_url(self) -> str | None:
         listener = self._listeners.get("listen")

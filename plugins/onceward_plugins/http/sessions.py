@@ -32,6 +32,11 @@ class Session:
     notice: str = ""
     """What the next page says, once."""
 
+    @property
+    def id(self) -> str:
+        """Names it to the owner, and opens nothing."""
+        return self.digest[:6].hex()
+
 
 class Sessions:
     """The stored sessions, with a copy in memory."""
@@ -44,11 +49,13 @@ class Sessions:
     def find(self, secret: str) -> Session | None:
         """The session that a cookie's secret opens, unless it has run out."""
         session = self._by_digest.get(self._digest(secret))
-        if session is None:
-            return None
-        # A session from the future was opened before `clock accept`, and might never end.
-        age_ms = self._host.clock.now_ms() - session.created_at_ms
-        return session if 0 <= age_ms < LIFE_S[session.role] * 1000 else None
+        return session if session and self._is_live(session) else None
+
+    def all(self) -> list[Session]:
+        """Those that have not run out, oldest first."""
+        return sorted(
+            filter(self._is_live, self._by_digest.values()), key=lambda s: s.created_at_ms
+        )
 
     def of_visitor(self, visitor: Credential) -> Session:
         """What holds the CSRF token and the notice of someone whom a portal signs in."""
@@ -99,6 +106,11 @@ class Sessions:
         rows = tx.rows("SELECT digest, token_digest, role, created_at_ms FROM http_sessions")
         stored = {row[0]: self._by_digest.get(row[0]) or Session(*row) for row in rows}
         tx.after_commit(lambda: setattr(self, "_by_digest", stored))
+
+    def _is_live(self, session: Session) -> bool:
+        # A session from the future was opened before `clock accept`, and might never end.
+        age_ms = self._host.clock.now_ms() - session.created_at_ms
+        return 0 <= age_ms < LIFE_S[session.role] * 1000
 
     def _digest(self, secret: str) -> bytes:
         return self._host.digest(["session", secret])

@@ -68,7 +68,7 @@ class PageShell:
                 "prefix": call._mount.prefix,
                 "in_portal": call._mount.portal is not None,
                 "visitor": call.credential.note if call.credential else "",
-                "navigation": self._navigation(call),
+                "navigation": self.menu(call),
             },
         }
         template = self._templates.get_template(page.template)
@@ -89,7 +89,8 @@ class PageShell:
             content = call._mount.source(content)
         return Reply(content, 200, _TYPES.get(Path(name).suffix) or mimetypes.guess_type(name)[0])
 
-    def _navigation(self, call: Call) -> list[tuple[str, str, bool]]:
+    def menu(self, call: Call) -> list[tuple[str, str, bool]]:
+        """The title and path of each page that the caller may open, and whether it is open."""
         here = call.request.scope["path"]
         entries = [
             (title, path)

@@ -9,5 +9,6 @@ class AccessWording(Wording):
     sentences = {
         "credential.issued": "A token with the role {role} was issued for {who}.",
         "credential.revoked": "A token of {who} was revoked.",
+        "session.ended": "A browser of {who} was signed out.",
         "session.opened": "A browser signed in as {who}, with the role {role}.",
     }

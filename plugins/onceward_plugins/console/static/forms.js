@@ -1,19 +1,46 @@
 // The grant forms: a capability decides which fields there are, and a long list can be narrowed.
 
-let byKeyboard = false;
-document.addEventListener("keydown", () => (byKeyboard = true));
-document.addEventListener("pointerdown", () => (byKeyboard = false));
+import { clearComplaints, complain } from "../http/complaints.js";
 
-document.addEventListener("change", ({ target }) => {
+// What does not depend on the capability moves to its new form as it is.
+function carryOver(old, fresh) {
+  for (const part of old.querySelectorAll("[data-kept]")) fresh.querySelector(`#${part.id}`)?.replaceWith(part);
+  const chosen = new FormData(old);
+  for (const box of fresh.querySelectorAll("[name=targets]")) box.checked = chosen.getAll("targets").includes(box.value);
+  for (const option of fresh.elements.target?.options ?? []) option.selected ||= option.value === chosen.get("target");
+  if (fresh.elements.ask) fresh.elements.ask.checked ||= chosen.has("ask");
+}
+
+// The list must never name another capability than the form below it.
+function showChosen(chooser) {
+  const capability = chooser.nextElementSibling.elements.capability.value;
+  chooser.elements.capability.value = chooser.querySelector("code").textContent = capability;
+}
+
+document.addEventListener("change", async ({ target }) => {
   const chooser = target.closest("[data-choose]");
   if (!chooser) return;
-  const form = chooser.nextElementSibling;
-  chooser.elements.who.value = form.elements.who.value;
-  // Arrow keys change a list at each step, so the keyboard gets a button instead.
-  if (!byKeyboard) return chooser.submit();
-  const changed = !target.selectedOptions[0].defaultSelected;
-  chooser.querySelector("button").hidden = !changed;
-  form.hidden = changed;
+  const wanted = target.value;
+  const url = `${chooser.action}?${new URLSearchParams(new FormData(chooser))}`;
+  clearComplaints();
+  chooser.nextElementSibling.ariaBusy = "true";
+  const html = await fetch(url).then((response) => response.text()).catch(() => "");
+  if (target.value !== wanted) return;
+  const old = chooser.nextElementSibling;
+  const fresh = new DOMParser().parseFromString(html, "text/html").querySelector("[data-choose] + form");
+  old.ariaBusy = "false";
+  if (fresh) {
+    carryOver(old, fresh);
+    old.replaceWith(fresh);
+    history.replaceState(null, "", url);
+  } else complain(old, "The form for that could not be loaded. Choose it again, or reload the page.");
+  showChosen(chooser);
+});
+
+document.addEventListener("click", ({ target }) => {
+  if (!target.matches("[data-caller]")) return;
+  target.form.elements.who.value = target.dataset.caller;
+  target.closest("details").open = false;
 });
 
 document.addEventListener("input", ({ target }) => {
@@ -29,8 +56,7 @@ document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && event.target.matches("[data-filter]")) event.preventDefault();
 });
 
-// Going back must not leave the list naming another capability than the form below it.
-addEventListener("pageshow", () => document.querySelector("[data-choose]")?.reset());
+addEventListener("pageshow", () => document.querySelectorAll("[data-choose]").forEach(showChosen));
 
 document.addEventListener("click", ({ target }) => {
   if (!target.matches("[data-more-hours]")) return;

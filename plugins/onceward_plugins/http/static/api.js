@@ -1,3 +1,4 @@
+import { hasLostSession, offerSignIn } from "./complaints.js";
 import { sendOnce } from "./once.js";
 import { address } from "./prefix.js";
 
@@ -9,6 +10,7 @@ export async function api(method, path, body, extraHeaders = {}) {
     body = JSON.stringify(body);
   }
   const response = await sendOnce(address(path), { method, body, headers: { ...headers, ...extraHeaders } });
+  if (hasLostSession(response)) offerSignIn(document.querySelector("dialog[open]") ?? document.querySelector("main"));
   const isJson = response.headers.get("Content-Type")?.startsWith("application/json");
   const answer = response.status === 204 ? null : await (isJson ? response.json() : response.blob());
   return { ok: response.ok, status: response.status, body: answer };

@@ -1,31 +1,21 @@
 // What every page shares. Forms also work without this; links that sign in do not.
 
+import { clearComplaints, complain, hasLostSession, offerSignIn } from "./complaints.js";
 import { sendOnce } from "./once.js";
 import { address, here } from "./prefix.js";
 
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
-function complain(place, text) {
-  const notice = document.createElement("p");
-  notice.className = "notice bad";
-  notice.setAttribute("role", "alert");
-  notice.dataset.complaint = "";
-  text.split("`").forEach((part, index) => {
-    notice.append(index % 2 ? Object.assign(document.createElement("code"), { textContent: part }) : part);
-  });
-  place.prepend(notice);
-  notice.scrollIntoView({ block: "nearest" });
-}
-
 // A refusal is shown in `place`, so that nothing typed is lost.
 async function post(url, fields, place) {
-  document.querySelectorAll("[data-complaint]").forEach((notice) => notice.remove());
+  clearComplaints();
   let response;
   try {
     response = await sendOnce(url, { method: "POST", body: fields, headers: { "X-Onceward-Form": "1" } });
   } catch {
     return complain(place, "No answer came, so this may or may not be done. Sending it again will not do it twice.");
   }
+  if (hasLostSession(response)) return offerSignIn(place);
   if (!response.ok) {
     const failure = await response.json().catch(() => ({}));
     return complain(place, failure.detail ?? `The answer was ${response.status}.`);
@@ -116,6 +106,13 @@ goOnIfSignedIn();
 signInFromLink();
 
 const served = new WeakMap();
+const NOTICE_READ_MS = 6000;
+
+// A notice tells of the moment when its page was made. Once that has changed, it may be false.
+function retireNotice() {
+  const notice = document.querySelector("[data-notice]");
+  if (notice) setTimeout(() => notice.remove(), NOTICE_READ_MS - performance.now());
+}
 
 // Replace a live region only when it has changed, and never under someone's hands.
 function update(region, fresh) {
@@ -126,6 +123,7 @@ function update(region, fresh) {
   if (!selection.isCollapsed && region.contains(selection.anchorNode)) return;
   const open = [...region.querySelectorAll("details[id][open]")].map((details) => details.id);
   served.set(region, fresh.innerHTML);
+  retireNotice();
   region.replaceChildren(...fresh.childNodes);
   open.forEach((id) => document.getElementById(id)?.setAttribute("open", ""));
   if (active) {
@@ -154,8 +152,11 @@ async function refresh() {
   schedule();
 }
 
+let timer;
 function schedule() {
+  clearTimeout(timer);
   const periods = [...document.querySelectorAll("[data-live]")].map((each) => +each.dataset.live || 5);
-  setTimeout(refresh, 1000 * (periods.length ? Math.min(...periods) : 5));
+  timer = setTimeout(refresh, 1000 * (periods.length ? Math.min(...periods) : 5));
 }
 schedule();
+document.addEventListener("visibilitychange", refresh);
