@@ -49,7 +49,9 @@ PUBLIC_MODULES = (
     "onceward_plugins.wording",
     "onceward_adapters.mqtt",
 )
-CODE = re.compile(r"(?!ONCEWARD_|SUPERVISOR_)([A-Z]+(_[A-Z]+)+|AMBIGUOUS|INTERRUPTED|UNAUTHENTICATED)($|: )")
+CODE = re.compile(
+    r"(?!ONCEWARD_|SUPERVISOR_)([A-Z]+(_[A-Z]+)+|AMBIGUOUS|INTERRUPTED|UNAUTHENTICATED)($|: )"
+)
 # The gateway builds these and hands them over, so their constructors are its own affair.
 HANDED_OVER = {
     "AdapterHost",
