@@ -1,7 +1,7 @@
 """What a pass can hold, and that a guest or a manager reaches nothing else."""
 
 import json
-from datetime import date, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -141,7 +141,7 @@ async def test_the_commands_take_a_pass_from_its_making_to_its_end(house):
 async def test_a_strangers_capability_keeps_to_a_range_that_was_typed_in_fahrenheit(tmp_path):
     async with heated(tmp_path, unit="°F") as site:
         hall = site.host.find_target(HALL).identity
-        key, end = f"{heating.HEAT} {hall}", date.today() + timedelta(days=3)
+        key, end = f"{heating.HEAT} {hall}", datetime.now(UTC).date() + timedelta(days=3)
         form = {"name": "Ana", "ends_at": str(end), "devices": hall, "uses": key}
         await site.admin.post("/passes", data=form | {f"{key} max celsius": "68"})
         (made,) = (await site.admin.get("/v1/passes")).json()["passes"]
