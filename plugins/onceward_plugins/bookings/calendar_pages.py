@@ -18,7 +18,7 @@ from onceward_plugins.bookings.devices import capabilities_for, numbers_of
 from onceward_plugins.bookings.entries import WHY_SKIPPED, entries_of
 from onceward_plugins.bookings.events import Reading, Unreadable
 from onceward_plugins.bookings.fetching import checked_address
-from onceward_plugins.bookings.keeper import Keeper
+from onceward_plugins.bookings.following import CalendarFollower
 from onceward_plugins.bookings.settings import MESSAGE, Calendar, CalendarName, Rules, TargetName
 from onceward_plugins.bookings.sources import Source
 from onceward_plugins.http import Call, Page, Redirect, Web
@@ -69,9 +69,9 @@ class Draft(Struct, frozen=True):
 class CalendarPages:
     """The handlers under `/bookings/calendar`."""
 
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper = keeper
-        self._host = keeper.host
+    def __init__(self, follower: CalendarFollower) -> None:
+        self._follower = follower
+        self._host = follower.host
         self._drafts: dict[str, Draft] = {}
 
     def register(self, web: Web) -> None:
@@ -94,7 +94,7 @@ class CalendarPages:
         devices = {each: Device(each, each) for each in (old.targets if old else ())} | devices
         locks = {
             each: each for each in (old.locks if old else ())
-        } | await self._keeper.passes.locks()
+        } | await self._follower.passes.locks()
         calendars = (each for each in everything if each.target.traits.kind == "calendar")
         entities = {old.entity: old.entity} if old and old.entity else {}
         return Page(
@@ -171,12 +171,12 @@ class CalendarPages:
             name: str = msgspec.convert("-".join(form.name.split()), CalendarName)
         except msgspec.ValidationError:
             raise _invalid("A name is up to 40 letters from a to z, digits, - and _.") from None
-        if form.is_new and name.lower() in map(str.lower, self._keeper.calendars()):
+        if form.is_new and name.lower() in map(str.lower, self._follower.calendars()):
             raise _invalid(f"There is a calendar named {name} already.")
         return name
 
     def _existing(self, name: str) -> Calendar:
-        if found := self._keeper.calendars().get(name):
+        if found := self._follower.calendars().get(name):
             return found
         raise Refusal("CALENDAR_NOT_FOUND", "There is no such calendar.")
 

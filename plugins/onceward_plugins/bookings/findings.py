@@ -10,22 +10,22 @@ from onceward import Finding
 from onceward_plugins.bookings.decisions import MISSES
 from onceward_plugins.bookings.devices import grants_of
 from onceward_plugins.bookings.entries import Entry
-from onceward_plugins.bookings.keeper import EMPTY, Keeper, Status
+from onceward_plugins.bookings.following import EMPTY, CalendarFollower, Status
 from onceward_plugins.bookings.stays import Question
 from onceward_plugins.bookings.wording import day_of
 
 _MAX_PROBLEMS = 10
 
 
-def about(keeper: Keeper, name: str) -> Iterator[Finding]:
+def about(follower: CalendarFollower, name: str) -> Iterator[Finding]:
     """All that concerns one calendar."""
-    status, zone, subject = keeper.status(name), keeper.host.time_zone, subject_of(name)
+    status, zone, subject = follower.status(name), follower.host.time_zone, subject_of(name)
     if status.failures >= MISSES:
         yield unreadable(name, status.cause)
     for problem in status.problems[:_MAX_PROBLEMS]:
         about_it = f"{subject}: event “{problem.title or problem.uid}”"
         yield Finding("warning", about_it, str(problem), "Correct it in the calendar.")
-    for target, why in left_out(keeper, name).items():
+    for target, why in left_out(follower, name).items():
         yield Finding("warning", f"{subject}: {target}", f"Its guests do not get this. {why}")
     for question in status.decision.questions:
         day = day_of(question.stays[0].entry.starts_at_ms, zone)
@@ -35,7 +35,7 @@ def about(keeper: Keeper, name: str) -> Iterator[Finding]:
             asked(question, zone),
             "Answer on the console's Bookings page. Until then, no pass changes.",
         )
-    yield from _about_passes(subject, status, keeper.issuing.troubles.get(name, {}), zone)
+    yield from _about_passes(subject, status, follower.issuing.troubles.get(name, {}), zone)
 
 
 def subject_of(name: str) -> str:
@@ -52,11 +52,11 @@ def unreadable(name: str, cause: str) -> Finding:
     return Finding("error", subject_of(name), f"It cannot be read. {cause}", advice, "down")
 
 
-def left_out(keeper: Keeper, name: str) -> dict[str, str]:
+def left_out(follower: CalendarFollower, name: str) -> dict[str, str]:
     """Why a calendar's guests lack some target. Nothing is known of one whose adapter is down."""
-    host = keeper.host
+    host = follower.host
     ready = {adapter for adapter, provider in host.providers.items() if provider.ready}
-    found = grants_of(host, keeper.calendars()[name])[1] | keeper.issuing.refused.get(name, {})
+    found = grants_of(host, follower.calendars()[name])[1] | follower.issuing.refused.get(name, {})
     return {target: why for target, why in found.items() if target.partition("/")[0] in ready}
 
 

@@ -11,8 +11,8 @@ from onceward_plugins.bookings import findings, store
 from onceward_plugins.bookings.calendar_pages import CalendarPages
 from onceward_plugins.bookings.devices import numbers_of
 from onceward_plugins.bookings.events import Unreadable
+from onceward_plugins.bookings.following import CalendarFollower
 from onceward_plugins.bookings.issuing import SUSPENDED
-from onceward_plugins.bookings.keeper import Keeper
 from onceward_plugins.bookings.parsing import require_extra
 from onceward_plugins.bookings.settings import BookingSettings
 from onceward_plugins.bookings.sources import Source
@@ -34,13 +34,13 @@ class BookingService(Service[BookingSettings]):
 
     def __init__(self, host: Host, settings: BookingSettings) -> None:
         super().__init__(host, settings)
-        self._keeper = Keeper(host, lambda: self.settings.calendars)
+        self._follower = CalendarFollower(host, lambda: self.settings.calendars)
         self._polling = anyio.CancelScope()
         self._news = anyio.Event()
         web = host.need(Web)
         web.add_assets("bookings", Path(__file__).parent)
-        StayPages(self._keeper).register(web)
-        CalendarPages(self._keeper).register(web)
+        StayPages(self._follower).register(web)
+        CalendarPages(self._follower).register(web)
         host.contribute(BookingWording())
         for provider in host.providers.values():
             provider.watch(status=self._wake)
@@ -64,13 +64,13 @@ class BookingService(Service[BookingSettings]):
                 )
 
     async def start(self) -> None:
-        await self._keeper.load()
+        await self._follower.load()
 
     async def run(self) -> None:
         while True:
             async with anyio.create_task_group() as tasks:
                 self._polling = tasks.cancel_scope
-                await self._keeper.load()
+                await self._follower.load()
                 for name in self.settings.calendars:
                     tasks.start_soon(self._poll, name)
                 await self._follow_news()
@@ -88,7 +88,7 @@ class BookingService(Service[BookingSettings]):
     async def findings(self, *, probe: bool) -> Iterable[Finding]:
         found: list[Finding] = []
         for name in self.settings.calendars:
-            found += findings.about(self._keeper, name)
+            found += findings.about(self._follower, name)
         if probe:
             async with anyio.create_task_group() as tasks:
                 for name in self.settings.calendars:
@@ -106,7 +106,7 @@ class BookingService(Service[BookingSettings]):
     async def _poll(self, name: str) -> None:
         calendar = self.settings.calendars[name]
         while True:
-            await self._keeper.poll(name)
+            await self._follower.poll(name)
             await anyio.sleep(calendar.poll_s)
 
     async def _follow_news(self) -> None:
@@ -115,7 +115,7 @@ class BookingService(Service[BookingSettings]):
             await self._news.wait()
             self._news = anyio.Event()
             for name, calendar in self.settings.calendars.items():
-                await (self._keeper.poll if calendar.entity else self._keeper.follow)(name)
+                await (self._follower.poll if calendar.entity else self._follower.follow)(name)
 
     def _wake(self) -> None:
         self._news.set()

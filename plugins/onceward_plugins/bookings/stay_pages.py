@@ -11,8 +11,8 @@ from msgspec import Meta, Struct
 from onceward import Refusal, Transaction
 from onceward_plugins.bookings import findings, store
 from onceward_plugins.bookings.entries import WHY_SKIPPED
+from onceward_plugins.bookings.following import EMPTY, CalendarFollower
 from onceward_plugins.bookings.issuing import SOON_DAYS, SUSPENDED
-from onceward_plugins.bookings.keeper import EMPTY, Keeper
 from onceward_plugins.bookings.settings import CalendarName
 from onceward_plugins.bookings.stays import Answer, Stay, entry_id
 from onceward_plugins.bookings.wording import time_of
@@ -62,9 +62,9 @@ class Arrival(Struct, frozen=True):
 class StayPages:
     """The handlers of `/bookings`."""
 
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper = keeper
-        self._host = keeper.host
+    def __init__(self, follower: CalendarFollower) -> None:
+        self._follower = follower
+        self._host = follower.host
 
     def register(self, web: Web) -> None:
         """Add the pages, and their entry in the menu."""
@@ -77,16 +77,16 @@ class StayPages:
         web.add_navigation("Bookings", "/bookings", order=41)
 
     async def _listing(self, query: Listing) -> Page:
-        keeper, zone = self._keeper, self._host.time_zone
+        follower, zone = self._follower, self._host.time_zone
         arrivals = await self._host.read(self._arrivals)
-        statuses = {name: keeper.status(name) for name in keeper.calendars()}
+        statuses = {name: follower.status(name) for name in follower.calendars()}
         decided = [(name, each.decision) for name, each in statuses.items()]
         skipped = [(name, entry) for name, each in decided for entry in each.skipped]
         shown = None if query.all else _SHOWN
         return Page(
             "bookings/stays.html",
             statuses=statuses,
-            left_out={name: findings.left_out(keeper, name) for name in statuses},
+            left_out={name: findings.left_out(follower, name) for name in statuses},
             questions=[
                 (name, question, findings.asked(question, zone))
                 for name, each in decided
@@ -104,19 +104,19 @@ class StayPages:
         )
 
     async def _answer(self, call: Call, form: Reply) -> Redirect:
-        await self._keeper.answer(form.calendar, form.id, form.answer, call.caller)
+        await self._follower.answer(form.calendar, form.id, form.answer, call.caller)
         return Redirect("/bookings", "Your answer is saved.")
 
     async def _give(self, call: Call, form: Choice) -> Redirect:
-        await self._keeper.give_pass(form.calendar, form.id, call.caller)
+        await self._follower.give_pass(form.calendar, form.id, call.caller)
         return Redirect("/bookings", "It now counts as a stay.")
 
     async def _end(self, call: Call, form: Choice) -> Redirect:
-        await self._keeper.end_stay(form.calendar, form.id, call.caller)
+        await self._follower.end_stay(form.calendar, form.id, call.caller)
         return Redirect("/bookings", "That stay has no pass now, and will not get one.")
 
     async def _read(self, form: Named) -> Redirect:
-        await self._keeper.poll(form.name)
+        await self._follower.poll(form.name)
         return Redirect("/bookings")
 
     async def _message(self, call: Call, form: Choice) -> Page:
@@ -124,7 +124,7 @@ class StayPages:
         found = next((each for each in arrivals if each.stay.id == form.id), None)
         if not (found and found.pass_id and found.held) or found.held.state in ("ended", "revoked"):
             raise Refusal("BOOKING_CONFLICT", "This stay has no pass now. Reload the page.")
-        link, code = await self._keeper.passes.secrets(found.pass_id, call.caller)
+        link, code = await self._follower.passes.secrets(found.pass_id, call.caller)
         zone = self._host.time_zone
         fields = {
             "name": found.stay.entry.name or "guest",
@@ -133,22 +133,22 @@ class StayPages:
             "link": link,
             "code": code or "",
         }
-        lines = self._keeper.calendars()[found.calendar].message.splitlines()
+        lines = self._follower.calendars()[found.calendar].message.splitlines()
         text = "\n".join(line for line in lines if code or "{code}" not in line)
         message = re.sub(r"\{(\w+)\}", lambda each: fields.get(each[1], each[0]), text)
         is_public = bool(self._host.need(Web).public_url)
         return Page("bookings/message.html", arrival=found, message=message, is_public=is_public)
 
     def _arrivals(self, tx: Transaction) -> list[Arrival]:
-        keeper = self._keeper
+        follower = self._follower
         return [
             Arrival(
                 row.calendar,
                 row.stay,
                 row.issued.pass_id if row.issued else None,
-                keeper.passes.find(tx, row.issued.pass_id) if row.issued else None,
-                keeper.issuing.troubles.get(row.calendar, {}).get(row.stay.id, ""),
+                follower.passes.find(tx, row.issued.pass_id) if row.issued else None,
+                follower.issuing.troubles.get(row.calendar, {}).get(row.stay.id, ""),
             )
             for row in store.rows(tx)
-            if row.calendar in keeper.calendars() and tx.now_ms < row.stay.entry.ends_at_ms
+            if row.calendar in follower.calendars() and tx.now_ms < row.stay.entry.ends_at_ms
         ]

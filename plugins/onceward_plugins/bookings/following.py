@@ -55,8 +55,8 @@ class _Draft:
     stays: list[Stay]
 
 
-class Keeper:
-    """What the polling and the console's pages both call."""
+class CalendarFollower:
+    """Reads calendars and takes the owner's answers, for the polling and the console's pages."""
 
     def __init__(self, host: Host, calendars: Callable[[], Mapping[str, Calendar]]) -> None:
         self.host = host
