@@ -8,7 +8,7 @@ import pytest
 from onceward import OncewardError, Outcome, Refusal, Service, ask, hookimpl, open_gateway
 from onceward.offline.export import export_sealed
 from onceward.offline.verify import verify
-from onceward.store.folder import locked
+from onceward.store.folder import locked, reading
 from onceward.store.keys import Keys
 from tests.core.rig import HOUR_MS, LAMP, PLUG, START_MS, grant
 from tests.support.disk import full_disk
@@ -219,3 +219,23 @@ async def test_an_awaited_write_that_changes_no_row_is_kept(rig, statement, quer
         await host.write(lambda tx: tx.execute(statement))
     with closing(apsw.Connection(str(rig.data / "onceward.db"))) as database:
         assert database.execute(query).get == 1
+
+
+async def test_an_erasure_waits_for_an_older_read_and_holds_up_no_job(rig):
+    async with rig.open() as host, anyio.create_task_group() as tasks:
+        await host.write(lambda tx: tx.remember("test.name", "Quillon"))
+        left = []
+
+        async def erase():
+            await host.erase(lambda tx: tx.remember("test.name", None))
+            left.append(rig.stored_bytes().count(b"Quillon"))
+
+        async def is_committed():
+            return await host.read(lambda tx: tx.recall("test.name", str)) is None
+
+        with reading(rig.data) as backup:
+            backup.execute("BEGIN; SELECT * FROM facts").fetchall()
+            tasks.start_soon(erase)
+            await until(is_committed)
+            assert (await rig.code(), left) == (None, [])
+        assert await until(lambda: left) == [0]

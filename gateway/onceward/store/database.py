@@ -21,7 +21,7 @@ from onceward.clock import Clock
 from onceward.errors import StorageError
 from onceward.pending import Pending
 from onceward.store.facts import read_fact
-from onceward.store.folder import open_read_only
+from onceward.store.folder import BUSY_WAIT_MS, open_read_only
 from onceward.store.keys import Keys
 from onceward.store.mark import COMMITS, read_mark, write_mark
 from onceward.store.transaction import Transaction
@@ -41,6 +41,8 @@ DISK_ERRORS = (
 )
 _RIDE_WAIT_S = 1.0
 _MERGE_AT_PAGES = 2000
+_SCRUB_AGAIN_S = 0.1
+_SCRUB_WAIT_S = 10.0
 
 log = logging.getLogger("onceward")
 
@@ -59,7 +61,8 @@ class Database:
         self._waiting: list[tuple[Work, Pending[Any] | None]] = []
         self._urgent = False
         self._closing = False
-        self._scrub = False
+        self._scrubbed: asyncio.Event | None = None
+        """There while erased rows are still in the write-ahead log."""
         self._wake = asyncio.Event()
         # A thread of its own: anyio's pool costs each commit several more turns of the loop.
         self._commit_thread = ThreadPoolExecutor(1, "commit")
@@ -114,13 +117,23 @@ class Database:
             raise StorageError(error) from None
 
     async def erase(self, work: Callable[[Transaction], T]) -> T:
-        """Like `write`, but what it deletes also leaves the write-ahead log."""
+        """Like `write`, but what it deletes also leaves the write-ahead log.
+
+        A read that began earlier holds that up. After a long wait, it is left for when that ends.
+        """
 
         def marked(tx: Transaction) -> T:
-            self._scrub = True
-            return work(tx)
+            result = work(tx)
+            self._scrubbed = self._scrubbed or asyncio.Event()
+            return result
 
-        return await self.write(marked)
+        result = await self.write(marked)
+        if scrubbed := self._scrubbed:
+            with anyio.move_on_after(_SCRUB_WAIT_S):
+                await scrubbed.wait()
+            if not scrubbed.is_set():
+                log.warning("Erased rows stay in the write-ahead log until a long read has ended.")
+        return result
 
     def mark_time(self, tx: Transaction) -> None:
         """Store the gateway's time, so that no restart finds an earlier one."""
@@ -132,13 +145,16 @@ class Database:
             while self._waiting or not self._closing:
                 if not (self._urgent or self._closing):
                     self._wake.clear()
-                    if not self._waiting:
+                    if not (self._waiting or self._scrubbed):
                         await self._wake.wait()
                         continue
-                    with anyio.move_on_after(_RIDE_WAIT_S):
+                    with anyio.move_on_after(_SCRUB_AGAIN_S if self._scrubbed else _RIDE_WAIT_S):
                         await self._wake.wait()
                 batch, self._waiting, self._urgent = self._waiting, [], False
-                await self._commit(batch)
+                if batch:
+                    await self._commit(batch)
+                if self._scrubbed:
+                    await self._scrub(self._scrubbed)
             for reader in self._readers:
                 reader.close()
 
@@ -187,8 +203,11 @@ class Database:
         self._connection.execute("COMMIT")
         self._count += 1
         self._mark = self._mark._replace(commits=self._count, at_ms=at_ms)
-        if (self._scrub or self._log_pages >= _MERGE_AT_PAGES) and self._merge_log():
-            self._mark = self._mark._replace(merged=self._count)
+        if self._log_pages >= _MERGE_AT_PAGES:
+            self._merge_log(apsw.SQLITE_CHECKPOINT_PASSIVE)
+        self._store_mark()
+
+    def _store_mark(self) -> None:
         try:
             write_mark(self._path.parent, self._mark)
             self._marking = True
@@ -200,16 +219,28 @@ class Database:
                 )
             self._marking = False
 
-    def _merge_log(self) -> bool:
+    async def _scrub(self, scrubbed: asyncio.Event) -> None:
+        if await asyncio.wrap_future(self._commit_thread.submit(self._empty_log)):
+            scrubbed.set()
+            self._scrubbed = None
+
+    def _empty_log(self) -> bool:
+        # Waiting here for a reader would hold up every job's commit.
+        self._connection.set_busy_timeout(0)
+        is_empty = self._merge_log(apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        self._connection.set_busy_timeout(BUSY_WAIT_MS)
+        if is_empty:
+            self._store_mark()
+        return is_empty
+
+    def _merge_log(self, mode: int) -> bool:
         """Move the write-ahead log into the database's file, and say whether all of it went."""
-        mode = apsw.SQLITE_CHECKPOINT_TRUNCATE if self._scrub else apsw.SQLITE_CHECKPOINT_PASSIVE
         try:
             pages, merged = self._connection.wal_checkpoint("main", mode)
         except DISK_ERRORS:
-            if self._scrub:
-                log.warning("Erased rows are still in the write-ahead log, until a later commit.")
             return False
-        self._scrub = False
+        if pages == merged:
+            self._mark = self._mark._replace(merged=self._count)
         return pages == merged
 
     def _note_log_size(self, _connection: apsw.Connection, _name: str, pages: int) -> int:

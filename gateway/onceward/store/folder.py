@@ -21,6 +21,7 @@ from onceward.store.mark import COMMITS, MARK_FILE, Mark, read_mark, write_mark
 DATABASE_FILE = "onceward.db"
 IN_USE_FILE = "in-use"
 LOCK_FILE = "lock"
+BUSY_WAIT_MS = 5_000
 REPLACED = "replaced-"
 """How the names start under which a folder keeps what it no longer uses."""
 
@@ -125,7 +126,7 @@ def check_whole(connection: apsw.Connection) -> None:
 def open_read_only(path: Path) -> apsw.Connection:
     """A connection that can read beside a writer."""
     connection = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)
-    connection.set_busy_timeout(5_000)
+    connection.set_busy_timeout(BUSY_WAIT_MS)
     connection.pragma("cache_size", 32)  # Every commit empties a reader's cache anyway.
     return connection
 
@@ -193,7 +194,7 @@ def _open_untouched(path: Path, *, ignore_log: bool = False) -> apsw.Connection:
 
 
 def _configure(connection: apsw.Connection) -> None:
-    connection.set_busy_timeout(5_000)
+    connection.set_busy_timeout(BUSY_WAIT_MS)
     for name, value in (
         # A job touches a few bytes on each of a dozen pages, and each is written whole.
         ("page_size", 2048),
