@@ -77,3 +77,23 @@ async def test_a_script_publishes_through_the_mqtt_adapter(tmp_path):
 
             await owner.approve(sequence(publish("'{{ 1 }}'")), {"0.payload": ["1"]})
             assert await owner.result() == "NOT_SUPPORTED"  # Only Home Assistant renders.
+
+
+async def test_the_editors_cover_actions_and_short_decimals_mean_what_they_say(config, home):
+    home.add_everyday_devices()
+    blind = "device_id: abc, domain: cover, entity_id: cover.blind, type:"
+    script = sequence(
+        f"{{{blind} open}}",
+        f"{{{blind} close}}",
+        f"{{{blind} set_position, position: 30}}",
+        "{action: media_player.volume_set, entity_id: media_player.tv, data: {volume_level: .35}}",
+        "{action: climate.set_temperature, entity_id: climate.hall, data: {temperature: 21.}}",
+    )
+    async with opened(config) as owner:
+        owner.save(script)
+        steps = (await owner.show())["steps"]
+    assert [each["arguments"] for each in steps] == [
+        *({"position": position} for position in (100, 0, 30)),
+        {"percent": 35},
+        {"celsius": 21},
+    ]

@@ -282,6 +282,7 @@ async def test_a_file_as_people_save_it_has_the_same_digest_or_a_clear_refusal(o
         ("it:\n  " + EXAMPLE.replace("\n", "\n  ")).encode(),
         ("'1600000000001':\n  " + EXAMPLE.replace("\n", "\n  ")).encode(),
         ("script:\n  other:\n    " + EXAMPLE.replace("\n", "\n    ")).encode(),
+        ("timer: {a: }\nscript door:\n  it:\n    " + EXAMPLE.replace("\n", "\n    ")).encode(),
     ):
         assert (await saved(variant))["snapshot_digest"] == clean
     assert (await saved(EXAMPLE.encode(), "short.yml"))["snapshot_digest"] == clean

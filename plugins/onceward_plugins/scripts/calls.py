@@ -21,6 +21,12 @@ _DATA = ("data", "data_template")
 _OF_A_DEVICE_ACTION = ("device_id", "domain", "type", "entity_id")
 _COLLECTIONS = ("area_id", "device_id", "floor_id", "label_id", "exclude")
 _OF_ANY_DOMAIN = ("homeassistant.turn_on", "homeassistant.turn_off")
+_BY_DEVICE_ACTION = {
+    "cover.open": "cover.open_cover",
+    "cover.close": "cover.close_cover",
+    "cover.set_position": "cover.set_cover_position",
+}
+"""The device actions whose `type` is not the name of the action that they call."""
 
 _NO_INPUT = "Callers give no input, so a script has no fields or variables. Write the values in."
 _WHY_NOT = {
@@ -153,7 +159,8 @@ def _device_action(step: dict[str, Written]) -> _Parts:
             raise Ineligible(path, "Home Assistant renders no template in a device action.")
     domain, kind = _name(step["domain"]), _name(step["type"])
     data = {key: step[key] for key in step if key not in _OF_A_DEVICE_ACTION}
-    return Written(f"{domain.value}.{kind.value}", kind.path), step["entity_id"], data
+    action = f"{domain.value}.{kind.value}"
+    return Written(_BY_DEVICE_ACTION.get(action, action), kind.path), step["entity_id"], data
 
 
 def _name(action: Written) -> Written:

@@ -44,8 +44,9 @@ def parse(text: str) -> Document:
 def _script_in(root: Node) -> Node:
     """One that is copied from scripts.yaml sits under its id, and in a package under `script`."""
     entries = _entries(root)
-    if list(entries) == ["script"] and not _is_script(inner := entries["script"][1]):
-        entries = _entries(inner)
+    sections = [node for key, (_, node) in entries.items() if key.split(" ")[0] == "script"]
+    if len(sections) == 1 and not _is_script(sections[0]):
+        entries = _entries(sections[0])  # A package's other sections are no part of its script.
     scripts = [(key, node) for key, node in entries.values() if _is_script(node)]
     if _is_script(root) or not scripts:
         return root
@@ -169,6 +170,6 @@ def _bare(text: str) -> Bare | str:
         return Bare(text, _BOOLEANS[word])
     if word in ("", "~", "null"):
         return Bare(text, None)
-    if number := re.fullmatch(r"-?(?:0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?", text):
+    if number := re.fullmatch(r"(?:-?(?:0|[1-9][0-9]{0,14})|(?=\.[0-9]))(\.[0-9]{0,15})?", text):
         return Bare(text, float(text) if number[1] else int(text))
     return Bare(text, text)
