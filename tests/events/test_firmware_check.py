@@ -381,6 +381,12 @@ def test_what_was_not_read_is_never_a_clean_result_nor_a_reason_to_remove_a_rout
     assert "in the part that could be read" in run(file, "--profile", "tab5").output
 
 
+def test_a_request_built_in_a_lambda_may_be_any_event_so_no_route_is_called_unused(tmp_path):
+    code = "r.is_event = true; api::global_api_server->send_homeassistant_action(r);"
+    file = write(tmp_path, f"on_boot: {{lambda: '{code}'}}")
+    assert {each["kind"] for each in findings(file, "--profile", "tab5")} - {"model"} == {"action"}
+
+
 @pytest.mark.parametrize(
     "text",
     [

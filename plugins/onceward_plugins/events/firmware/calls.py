@@ -36,6 +36,8 @@ class Call(Struct, frozen=True):
     data: dict[str, str | None] | None = None
     """None where a lambda or a secret gives the data, or one value of it."""
     templated: bool = False
+    is_raw: bool = False
+    """C++ sends a request that it has built itself, which may be either a call or an event."""
 
 
 def calls(firmware: Tree) -> Iterator[Call]:
@@ -110,4 +112,5 @@ def _in_lambda(code: Text) -> Iterator[Call]:
             line, counted = line + code.count("\n", counted, match.start()), match.start()
             place = Place(code.place.file, line)
             name = match["name"] and literal(Text.at(match["name"], place))
-            yield Call(place, match["call"].startswith("fire"), name)
+            verb = match["call"].partition("_")[0]
+            yield Call(place, verb == "fire", name, is_raw=verb == "send")

@@ -51,7 +51,8 @@ class Firmware:
     @property
     def is_wholly_read(self) -> bool:
         """Whether it can send nothing but the calls that were found, under the names found."""
-        return not self._unread and all(call.name for call in self.calls if call.is_event)
+        events = (call for call in self.calls if call.is_event or call.is_raw)
+        return not self._unread and all(call.name for call in events)
 
     def rules_among(self, devices: dict[str, Rules], chosen: str | None) -> Rules:
         """Those of the chosen device, the only one, or the one with the firmware's name."""
