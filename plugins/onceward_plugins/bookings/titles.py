@@ -14,7 +14,7 @@ _BOOKED = (
 )
 _BLOCKED = (
     "not available|unavailable|blocked|closed|maintenance|indisponible|non disponible|bloquee?"
-    "|fermee?|nicht verfugbar|blockiert|gesperrt|geschlossen|no disponible|bloquead[oa]|cerrado"
+    "|^fermee?$|nicht verfugbar|blockiert|gesperrt|geschlossen|no disponible|bloquead[oa]|cerrado"
     "|indisponivel|non disponibile|bloccat[oa]|chiuso|niet beschikbaar|geblokkeerd"
 )
 _HELD = "tentative|provisional|pending|inquiry|enquiry|on hold|provisoire|vorlaufig|provvisori[oa]"
@@ -23,10 +23,13 @@ _MARKER = "check ?in|check ?out|arrival|departure|anreise|abreise|arrivee|depart
 _ANYONE = (
     "airbnb|vrbo|homeaway|abritel|fewo|direkt|expedia|com|by|hostaway|guesty|lodgify|smoobu|direct"
     "|guests?|stay|busy|occupied|rented|rental|private|confirmed|new|event|no title|unknown|for"
+    "|fermee?"
 )
 
 _STARTS_BOOKED = re.compile(rf"(?:{_BOOKED})\b")
 _IS_BLOCKED = re.compile(rf"\b(?:{_BLOCKED})\b|^(?:(?:owner )?block|owner(?: stay)?|free)$")
+# Without its accent this is a farm, which many a French house is named after.
+_IS_FERME = re.compile(r"\bfermée?\b", re.IGNORECASE)
 _IS_HELD = re.compile(rf"\b(?:{_HELD})\b|^hold\b")
 _IS_CANCELLED = re.compile(rf"\b(?:{_CANCELLED})\b")
 _IS_MARKER = re.compile(rf"(?:{_MARKER})\b")
@@ -52,7 +55,7 @@ def says_booked(title: str) -> bool:
 
 def says_blocked(title: str) -> bool:
     """Whether it has a word such as `Blocked`. Booking.com's guests have too."""
-    return bool(_IS_BLOCKED.search(words(title)))
+    return bool(_IS_BLOCKED.search(words(title)) or _IS_FERME.search(title))
 
 
 def is_booking_com(title: str) -> bool:
