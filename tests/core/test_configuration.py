@@ -51,7 +51,7 @@ def check(folder, content):
         (HOME + grant("home/light.*"), "Grants take no patterns."),
         (HOME + grant(LAMP, who="admin"), "not one caller with its prefix"),
         (HOME + grant(LAMP, capability="device.power.v1"), "Did you mean device.power.set.v1?"),
-        (HOME + grant(LAMP, more='ends_at = "03/04/2027"'), "grants[0].ends_at: write a time"),
+        (HOME + grant(LAMP, more='ends_at = "03/04/2027"'), "grants[0].ends_at: the day and the"),
         (HOME + grant(LAMP, more="arguments = { value = [1] }"), "grants[0]: value: "),
         ("a = " + "[" * 5000, "nested too deeply"),
         ("#" * (9 << 20), "larger than 8,388,608 bytes"),

@@ -18,6 +18,7 @@ KEPT = {
     "findings": (list[Finding], {"probe": False}),
     "targets": (Targets, {}),
     "reload": (None, {}),
+    "config.change": (bool, {"tables": {}, "by": "test:owner"}),
     "restore.confirm": (int | None, {"by": "test:owner"}),
 }
 
@@ -37,6 +38,7 @@ async def test_each_kept_control_answers_as_documented(rig):
     assert "ok" in {finding.level for finding in answers["findings"]}
     [lamp] = (each for each in answers["targets"][0] if each["target"] == LAMP)
     assert lamp.keys() >= {"id", "title", "state", "capabilities", "granted", "caution"}
+    assert answers["config.change"] is False
     assert answers["restore.confirm"] is None
 
 

@@ -40,6 +40,7 @@ KIOSK = {
     "GET /identity/people/{person_id}/photo",
     "GET /identity/presence",
     "GET /identity/register.html",
+    "GET /identity/register/preview",
     "GET /identity/resolve",
     "GET /identity/weather",
     "POST /identity/presence/manual",
