@@ -3,11 +3,13 @@ import re
 import signal
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import pytest
 
 from tests.support.processes import ONCEWARD, onceward
+from tests.support.waiting import wait_until
 
 
 def test_the_tour_shows_each_promise_with_the_homes_own_count():
@@ -25,17 +27,28 @@ def test_the_tour_shows_each_promise_with_the_homes_own_count():
     ]
 
 
-def test_the_demo_stays_up_and_what_it_prints_works():
+def test_the_demo_stays_up_and_what_it_prints_works(tmp_path):
     with subprocess.Popen([ONCEWARD, "demo"], stdout=subprocess.PIPE, text=True) as demo:
         try:
             printed = ""
             while "Ctrl-C" not in printed:
                 printed += (line := demo.stdout.readline())
                 assert line, printed
-            for link in re.findall(r"http://\S+", printed):
-                assert httpx.get(link, trust_env=False, follow_redirects=True).status_code < 500
-            command = re.search(r"onceward (send .*)", printed)[1].split()
-            assert "provider-accepted" in onceward(*command).stdout
+            folder = Path(re.search(r"  cd (.*)", printed)[1])
+            send, init = (each.split() for each in re.findall(r"onceward ([si].*)", printed))
+            assert "provider-accepted" in onceward(*send, cwd=folder).stdout
+            assert onceward(*init, cwd=tmp_path).returncode == 0
+
+            origin, secret = re.search(r"(http://\S+)/guest#(\S+)", printed).groups()
+            headers = {"Authorization": f"Bearer {(folder / 'admin.token').read_text()}"}
+            with httpx.Client(base_url=origin, headers=headers, trust_env=False) as owner:
+                targets = owner.post("/guest/pass", json={"secret": secret}).json()["targets"]
+                assert {"Dimmer", "Hall", "Blind"} <= {each["title"] for each in targets}
+                wait_until(lambda: owner.get("/bookings").text.count("Pass is ready") == 2)
+                assert "Blind, Hall, Front door. By api:admin" in owner.get("/timeline").text
+                (asked,) = owner.get("/v1/consents").json()["consents"]
+                owner.post(f"/v1/consents/{asked['id']}/decision", json={"allow": True})
+                assert "the door again: provider-accepted" in demo.stdout.readline()
         finally:
             demo.terminate()
     assert demo.returncode == 0

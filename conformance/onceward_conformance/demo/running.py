@@ -16,7 +16,8 @@ from anyio.abc import Process
 from onceward import OncewardError
 from onceward_conformance import Broker, ReferenceCloud, VirtualHome
 
-LAMP, PLUG, FAN, LOCK = "home/light.lamp", "home/switch.plug", "home/fan.fan", "home/lock.node_2"
+LAMP, PLUG, FAN = "home/light.lamp", "home/switch.plug", "home/fan.fan"
+LOCK = "home/lock.front_door"
 
 _TABLES = f"""
 [plugins.passes]
@@ -49,14 +50,30 @@ class RunningDemo:
         self.admin_token = secrets.token_urlsafe(32)
         self._log = folder / "gateway.log"
         self._process: Process | None = None
-        (folder / "admin.token").touch(0o600)
-        (folder / "admin.token").write_text(self.admin_token)
+        self._listen = listen
+        home.rename("lock.node_2", "lock.front_door")  # As the manual's examples call it.
+        self.write_secret("admin.token", self.admin_token)
         self.config.write_text(
             home.adapter_table(folder)
             + self.cloud.table(folder, expose=[LAMP, PLUG, FAN])
             + f'[plugins.http]\nlisten = {json.dumps(listen)}\nadmin_token_file = "admin.token"\n'
             + _TABLES
         )
+
+    def write_secret(self, name: str, text: str) -> None:
+        path = self.config.with_name(name)
+        path.touch(0o600)
+        path.write_text(text)
+
+    async def restart_gateway(self, port: int, more_tables: str) -> None:
+        """Stop it in good order, and start it on this port with more in its file."""
+        if self._process:
+            self._process.terminate()
+            await self._process.wait()
+        listen = f"{self._listen.rpartition(':')[0]}:{port}"
+        text = self.config.read_text().replace(json.dumps(self._listen), json.dumps(listen))
+        self.config.write_text(text + more_tables)
+        await self.start_gateway()
 
     async def start_gateway(self) -> None:
         async def exited(process: Process) -> None:

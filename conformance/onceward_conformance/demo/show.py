@@ -34,11 +34,9 @@ async def show(once: bool, listen: str) -> None:
                 click.echo("\nRun it without --once to open the console.")
                 return
             # It needs the extra `demo`, which the broker has asked for by now.
-            from onceward_conformance.demo.invitation import invite
+            from onceward_conformance.demo.open_house import open_house
 
-            await invite(demo)
-            patience.deadline = float("inf")
-            await anyio.sleep_forever()
+            await open_house(demo, patience)
     if patience.cancelled_caught:
         raise OncewardError(f"The demo did not get through in {_PATIENCE_S} s.")
     if once:
