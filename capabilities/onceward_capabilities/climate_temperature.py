@@ -69,7 +69,7 @@ TEMPERATURE = Capability(
         Control(
             argument="celsius",
             kind="stepper",
-            label="temperature",
+            label="temperature setting",
             unit=_CELSIUS,
             step=0.5,
             point="temperature",

@@ -129,6 +129,8 @@ class Words:
     def detail(self, key: str, value: Any) -> str:
         """One detail of a record. Its key says whether it is a caller, a target or a time."""
         if isinstance(value, list):
+            if key in _TARGET_KEYS:  # A pass may hold a lock both for its code and to unlock.
+                value = [each for at, each in enumerate(value) if each not in value[:at]]
             return ", ".join(self.detail(key, each) for each in value)
         if isinstance(value, str) and key in _CALLER_KEYS:
             return self.name(value)

@@ -211,7 +211,7 @@ def test_a_sentence_names_every_argument_but_no_secret_value():
     assert DESCRIBED.describe("{celsius}", {"celsius": 19.5}) == "set {celsius} to 19.5 °C"
     assert (
         UNDESCRIBED.describe("Hall", {"mode": "eco", "pin": "4711", "hours": 2})
-        == "start a program (Hall, mode “eco”, pin (secret), hours 2)"
+        == "start a program (Hall, mode “eco”, secret pin, hours 2)"
     )
 
 

@@ -15,7 +15,7 @@ async def test_the_timeline_tells_a_scripts_life_by_its_name(owner):
     assert sorted(each["text"] for each in moments if each["kind"] != "gap") == [
         "The approval of the script night was revoked.",
         "The script night asked to publish a message to the topic “out” (MQTT messages, "
-        "payload (secret), QoS 0, retain off), on behalf of api:admin.",
+        "secret payload, QoS 0, retain off), on behalf of api:admin.",
         "The script night asked to switch Lamp on, on behalf of api:admin.",
         "The script night changed, so its approval was paused.",
         "The script night was approved for api:admin.",

@@ -159,7 +159,9 @@ class Capability(Generic[A]):
             words[name] = HIDDEN if hidden else named_values(*as_shown(control, values, target))
         said = {*_PLACEHOLDER.findall(self.sentence)}
         rest = [title] * ("target" not in said) + [
-            f"{control.label} {words[name]}"
+            f"secret {control.label}"
+            if name in self.secret_fields
+            else f"{control.label} {words[name]}"
             for name, control in self._controls.items()
             if name in allowed and name not in said - {"target"}
         ]
