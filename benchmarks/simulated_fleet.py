@@ -16,8 +16,8 @@ from urllib.parse import urlsplit
 from onceward_cloud import Cloud, open_cloud
 from onceward_plugins.cloudlink import wire
 from onceward_plugins.cloudlink.handshake import hello_for
-from onceward_plugins.cloudlink.wire.fleet import REPORT, REPORT_SCHEMA
-from onceward_plugins.cloudlink.wire.session import VERSION, opening
+from onceward_plugins.cloudlink.wire.fleet import REPORT, REPORT_SCHEMA, GatewayKey
+from onceward_plugins.cloudlink.wire.session import VERSION, Accepted, opening
 from onceward_plugins.cloudlink.wire.signing import signed_uplink
 
 _AT_ONCE = 16
@@ -71,8 +71,8 @@ async def _live(cloud: Cloud, name: str, turns: asyncio.Semaphore) -> None:
     async with turns:
         invitation = wire.Invitation.parse((await cloud.invite(name)).invitation)
         seed = secrets.token_bytes(32)
-        key = wire.GatewayKey.of(seed, invitation.gateway_id)
-        joined = await cloud.enrol(wire.JoinRequest(secret=invitation.secret, key=key))
+        key = GatewayKey.of(seed, invitation.gateway_id)
+        joined = await cloud._enrol(wire.JoinRequest(secret=invitation.secret, key=key))
         signer, broker = wire.Signer(key.key_id, seed), urlsplit(joined.broker_url)
         streams = await asyncio.open_connection(broker.hostname, broker.port)
         link = Link(*streams, wire.topic_root(joined.prefix, joined.gateway_id))
@@ -92,7 +92,7 @@ async def _live(cloud: Cloud, name: str, turns: asyncio.Semaphore) -> None:
         await asyncio.sleep(interval_s)
 
 
-async def _shake_hands(link: Link, joined: wire.Enrolment, signer: wire.Signer) -> wire.Accepted:
+async def _shake_hands(link: Link, joined: wire.Enrolment, signer: wire.Signer) -> Accepted:
     request = {
         **opening("session-challenge-request"),
         "gateway_id": joined.gateway_id,
@@ -104,7 +104,7 @@ async def _shake_hands(link: Link, joined: wire.Enrolment, signer: wire.Signer) 
     challenge, _ = await link.ask(request)
     assert isinstance(challenge, wire.Challenge)
     accepted, _ = await link.ask(hello_for(request, challenge, signer))
-    assert isinstance(accepted, wire.Accepted)
+    assert isinstance(accepted, Accepted)
     return accepted
 
 

@@ -137,7 +137,7 @@ class Cloud:
             lambda db: enrolment.invite(db, settings, self._keys, *terms, replace, by)
         )
 
-    async def enrol(self, request: JoinRequest) -> Enrolment:
+    async def _enrol(self, request: JoinRequest) -> Enrolment:
         """Use an invitation up, as a gateway that joins does."""
         gateway = await self._write(lambda db: enrolment.enrol(db, self._keys, request))
         password = await self._parts.logins.create(gateway.id, gateway.shard)

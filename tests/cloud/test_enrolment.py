@@ -9,7 +9,8 @@ import trustme
 from onceward import Refusal
 from onceward_cloud.store.database import now_ms
 from onceward_plugins.cloudlink import public_key_of
-from onceward_plugins.cloudlink.wire import GatewayKey, Invitation, JoinRequest, key_bytes
+from onceward_plugins.cloudlink.wire import Invitation, JoinRequest, key_bytes
+from onceward_plugins.cloudlink.wire.fleet import GatewayKey
 from tests.cloud.rig import ACCEPTED, founded, grant
 from tests.cloudlink.bench import command
 from tests.support.waiting import until
@@ -46,14 +47,14 @@ async def test_a_join_that_was_cut_short_can_be_repeated_by_that_gateway_alone(a
     invited, secret = Invitation.parse(invitation), "A" * 43
     (home.folder / "gateway.key").write_text(secret)
     key = GatewayKey.of(key_bytes(secret), invited.gateway_id)
-    await site.cloud.enrol(JoinRequest(secret=invited.secret, key=key))
+    await site.cloud._enrol(JoinRequest(secret=invited.secret, key=key))
 
     assert "has been used" in (await other.join(invitation)).stderr
     borrowed = msgspec.structs.replace(
         GatewayKey.of(bytes(range(32)), invited.gateway_id), public_key=key.public_key
     )
     with pytest.raises(Refusal, match="signature"):
-        await site.cloud.enrol(JoinRequest(secret=invited.secret, key=borrowed))
+        await site.cloud._enrol(JoinRequest(secret=invited.secret, key=borrowed))
     assert (await home.join(invitation, "--control")).exit_code == 0
     async with site.online(home):
         assert await site.outcome("a") == ACCEPTED

@@ -8,7 +8,8 @@ from contextlib import closing
 import httpx
 import pytest
 
-from onceward_plugins.cloudlink.wire import GatewayKey, Invitation, JoinRequest
+from onceward_plugins.cloudlink.wire import Invitation, JoinRequest
+from onceward_plugins.cloudlink.wire.fleet import GatewayKey
 from tests.cloud.rig import ACCEPTED, LAMP, POWER, founded, grant
 from tests.support.browser import browser  # noqa: F401
 
@@ -29,7 +30,7 @@ async def signed_in(site, token):
 async def enrol_only(site, name):
     invitation = Invitation.parse((await site.cloud.invite(name)).invitation)
     key = GatewayKey.of(secrets.token_bytes(32), invitation.gateway_id)
-    await site.cloud.enrol(JoinRequest(secret=invitation.secret, key=key))
+    await site.cloud._enrol(JoinRequest(secret=invitation.secret, key=key))
 
 
 async def names(web, address):

@@ -1,9 +1,5 @@
 """The product's surface, one promise per line. Run as a module, it adds new ones to surface.txt."""
 
-import ast
-import dataclasses
-import enum
-import importlib
 import inspect
 import json
 import re
@@ -24,59 +20,14 @@ from onceward.runtime.target_list import Listed
 from onceward_adapters.homeassistant.readers import Readers
 from onceward_cloud.settings import CloudSettings
 from onceward_cloud.worker.api import Api
-from onceward_conformance.cloud.drafts import Draft, Options
-from onceward_conformance.cloud.enrolled import Enrolled
-from onceward_conformance.home.household import Call
-from onceward_conformance.home.lock import Lock
+from onceward_cloud.worker.metrics import Metrics
 from onceward_plugins.http import openapi
-from onceward_plugins.http.credentials import Credentials
 from tests.http.everything import everything
+from tests.release.surface_python import python
+from tests.release.surface_records import ROOT as ROOT
+from tests.release.surface_records import audit_kinds, cloud_record_kinds, codes, events
 
-ROOT = Path(__file__).parents[2]
 SNAPSHOT = Path(__file__).with_name("surface.txt")
-PUBLIC_MODULES = (
-    "onceward",
-    "onceward_capabilities.locks",
-    "onceward_cloud",
-    "onceward_conformance",
-    "onceward_plugins.cloudlink",
-    "onceward_plugins.cloudlink.wire",
-    "onceward_plugins.console",
-    "onceward_plugins.http",
-    "onceward_plugins.notices",
-    "onceward_plugins.passes",
-    "onceward_plugins.timeline",
-    "onceward_plugins.wording",
-    "onceward_adapters.mqtt",
-)
-CODE = re.compile(
-    r"(?!ONCEWARD_|SUPERVISOR_)([A-Z]+(_[A-Z]+)+|AMBIGUOUS|INTERRUPTED|UNAUTHENTICATED)($|: )"
-)
-# The gateway builds these and hands them over, so their constructors are its own affair.
-HANDED_OVER = {
-    "AdapterHost",
-    "Call",
-    "Clock",
-    "Cloud",
-    "Connection",
-    "Grants",
-    "History",
-    "Host",
-    "Provider",
-    "Source",
-    "Transaction",
-    "Web",
-    "Words",
-}
-# No `__all__` lists these, but a public name leads to each. Only their members are promised.
-REACHED = {
-    "onceward_conformance.ReferenceCloud.enrol()": Enrolled,
-    "onceward_conformance.ReferenceCloud.enrol().power()": Draft,
-    "onceward_conformance.ReferenceCloud.enrol().power(**options)": Options,
-    "onceward_conformance.VirtualHome.calls[]": Call,
-    "onceward_conformance.VirtualHome.lock": Lock,
-    "onceward_plugins.http.Web.credentials": Credentials,
-}
 KEPT_CONTROLS = {
     "findings": Controls.findings,
     "health": Controls.health,
@@ -85,55 +36,6 @@ KEPT_CONTROLS = {
     "restore.confirm": Controls.confirm_restore,
     "targets": Controls.targets,
 }
-
-
-def python():
-    for module in map(importlib.import_module, PUBLIC_MODULES):
-        for name in module.__all__:
-            value, path = getattr(module, name), f"{module.__name__}.{name}"
-            if inspect.isclass(value):
-                yield from _class(path, value)
-            else:
-                yield path + (_signature(value) if inspect.isfunction(value) else "")
-    for path, kind in REACHED.items():
-        yield from _members(path, kind)
-
-
-def _class(path, kind):
-    built = not (kind.__name__ in HANDED_OVER or issubclass(kind, (enum.Enum, str)))
-    own_init = inspect.isfunction(kind.__init__) or issubclass(kind, msgspec.Struct)
-    yield path
-    if built and own_init:
-        yield from (f"{path}({part})" for part in _parameters(kind))
-    yield from _members(path, kind)
-
-
-def _members(path, kind):
-    for base in kind.__mro__:
-        if base.__module__.startswith("onceward"):
-            names = {*vars(base), *inspect.get_annotations(base), *_attributes(base)}
-            for name in (name for name in names if not name.startswith("_")):
-                member = getattr(kind, name, None)
-                yield f"{path}.{name}" + (_signature(member) if inspect.isroutine(member) else "")
-
-
-def _attributes(kind):
-    init = vars(kind).get("__init__")
-    if inspect.isfunction(init) and not dataclasses.is_dataclass(kind):
-        return re.findall(r"self\.(\w+)(?:: [^=\n]+)? = ", inspect.getsource(init))
-    return ()
-
-
-def _signature(function):
-    waits = " async" * inspect.iscoroutinefunction(function)
-    return f"({', '.join(_parameters(function, numbered=False))}){waits}"
-
-
-def _parameters(function, numbered=True):
-    for place, each in enumerate(inspect.signature(function).parameters.values()):
-        mark = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**", each.KEYWORD_ONLY: ":"}
-        optional = "=" * (each.default is not each.empty)
-        yield mark.get(each.kind, f"{place} " * numbered) + each.name + optional
 
 
 def plugin_hooks():
@@ -170,6 +72,9 @@ def commands(command=main, path="onceward"):
         yield from (f"{path} {name}" for name in parameter.opts if name.startswith("-"))
         if parameter.envvar:
             yield f"{path} {parameter.envvar}"
+    arguments = (each for each in command.params if isinstance(each, click.Argument))
+    for place, each in enumerate(arguments, 1):
+        yield f"{path} #{place}" + "..." * (each.nargs == -1) + " (required)" * each.required
     for name in command.list_commands(context) if isinstance(command, click.Group) else ():
         yield from commands(command.get_command(context, name), f"{path} {name}")
 
@@ -205,18 +110,6 @@ def capabilities():
             yield from _keys(msgspec.inspect.type_info(each.arguments), f"{each.id} ")
 
 
-def codes():
-    """Every code in the product's source that is a whole text, or opens one before a colon."""
-    for folder in ("gateway", "capabilities", "adapters", "plugins", "cloud"):
-        for path in (ROOT / folder).rglob("*.py"):
-            if path.match("rules/__init__.py"):  # Its `__all__` names constants.
-                continue
-            for node in ast.walk(ast.parse(path.read_text())):
-                text = node.value if isinstance(node, ast.Constant) else None
-                if isinstance(text, str) and (code := CODE.match(text)):
-                    yield code[1]
-
-
 def served():
     async def look(folder):
         async with everything(folder) as site:
@@ -230,6 +123,11 @@ def served():
         yield f"metric {name}"
     yield from _routes("route", document)
     yield from _routes("cloud-route", openapi.document(Api(None, None, None, None).table))
+
+
+def cloud_metrics():
+    suffixes = {"counter": "_total"}
+    return (each.name + suffixes.get(each.type, "") for each in Metrics()._registry.collect())
 
 
 def _routes(kind, document):
@@ -269,6 +167,10 @@ def surface():
         "setting": settings,
         "capability": capabilities,
         "code": codes,
+        "audit": audit_kinds,
+        "event": events,
+        "cloud-record": cloud_record_kinds,
+        "cloud-metric": cloud_metrics,
     }
     return {*served(), *(f"{kind} {line}" for kind, lines in kinds.items() for line in lines())}
 

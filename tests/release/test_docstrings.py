@@ -5,7 +5,7 @@ import inspect
 
 import pytest
 
-from tests.release.surface import PUBLIC_MODULES, REACHED
+from tests.release.surface_python import PUBLIC_MODULES, REACHED
 
 
 def _own_doc(kind):

@@ -52,7 +52,7 @@ arguments = {{ value = true }}
 
 
 @asynccontextmanager
-async def household(folder, now_ms, lock_codes=()):
+async def household(folder, now_ms, lock_codes=(), plugins=None):
     """The same peers each time, around the data folder in `folder`, with the clock at `now_ms`."""
     offset_ms = now_ms - time.time_ns() // 10**6
     async with (
@@ -74,16 +74,21 @@ async def household(folder, now_ms, lock_codes=()):
             home.adapter_table(folder),
             seen.table(folder),
             TABLES,
+            *(f"[plugins.{name}]" for name in plugins or ()),
             ADAPTERS.format(port=device.port, url=broker.url),
             grant(LAMP, who="api:admin", more="max_uses = 1"),
             grant(LAMP, who="cloud:user-homeowner"),
         )
         (folder / "gateway.toml").write_text("\n".join(tables))
         async with serving_config(
-            folder / "gateway.toml", home, wall_ms=lambda: time.time_ns() // 10**6 + offset_ms
+            folder / "gateway.toml",
+            home,
+            plugins=plugins,
+            wall_ms=lambda: time.time_ns() // 10**6 + offset_ms,
         ) as site:
             await until(lambda: all(part.ready for part in site.host.health().parts))
             site.cloud, site.seen, site.device, site.wire = cloud, seen, device, wire
+            site.broker = broker
             yield site
 
 

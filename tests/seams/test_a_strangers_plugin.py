@@ -16,7 +16,7 @@ from onceward_plugins.wording import Wording, Words
 from tests.console.test_pages import text_of
 from tests.http.everything import everything
 from tests.http.samples import grant
-from tests.release.surface import PUBLIC_MODULES
+from tests.release.surface_python import PUBLIC_MODULES
 from tests.seams import sitter
 from tests.seams.sitter import FEED, POWER, SAM, SLOT, Sitter
 from tests.support.memory import MemoryHome, target

@@ -165,7 +165,7 @@ class Api:
             detail = "Joining needs HTTPS. If a proxy ends it, name that in trusted_proxies."
             raise HttpError(403, "TLS_REQUIRED", detail)
         try:
-            return await self._cloud.enrol(body)
+            return await self._cloud._enrol(body)
         except Unavailable as error:  # Its cause is not for strangers.
             raise HttpError(503, error.code, "Its database is away. Join again later.") from None
 

@@ -9,11 +9,10 @@ from .envelope import (
     manifest_checksum,
 )
 from .fields import Uint64, convert, identifier
-from .fleet import GONE_TOPIC, FleetReport, GatewayKey, key_notice
+from .fleet import GONE_TOPIC, FleetReport, key_notice
 from .integration import Observation, Observations, Snapshot, Topology, Value
 from .messages import decode, encode, extension_for, topic_root, typed
 from .session import (
-    Accepted,
     Binding,
     Challenge,
     ChallengeRequest,
@@ -31,7 +30,6 @@ __all__ = [
     "INTEGRATION_CONTROL",
     "MAX_MESSAGE_BYTES",
     "POWER",
-    "Accepted",
     "ActionReceipt",
     "Binding",
     "Challenge",
@@ -42,7 +40,6 @@ __all__ = [
     "Enrolment",
     "Envelope",
     "FleetReport",
-    "GatewayKey",
     "Heartbeat",
     "Hello",
     "Invitation",

@@ -28,7 +28,7 @@ _MARK = "onceward1."
 _MAX_CHARACTERS = 4096
 
 
-class Invitation(Closed, frozen=True, array_like=True):
+class Invitation(Closed, frozen=True, kw_only=True, array_like=True):
     """Lets one gateway join, and tells it where the Cloud is and which keys are the Cloud's."""
 
     url: Annotated[str, Meta(pattern=r"^https?://[!-~]+\Z", max_length=300)]
@@ -69,7 +69,7 @@ class JoinRequest(Closed, frozen=True):
         return "JoinRequest(...)"
 
 
-class Enrolment(Closed, frozen=True):
+class Enrolment(Closed, frozen=True, kw_only=True):
     """What a gateway needs to reach the Cloud's broker."""
 
     name: Identifier

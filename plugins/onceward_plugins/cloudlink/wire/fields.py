@@ -38,8 +38,8 @@ class Closed(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class Uint64(int):
     """A whole number that travels as a decimal string."""
 
-    lowest: ClassVar[int] = 0
-    highest: ClassVar[int] = 2**64 - 1
+    _lowest: ClassVar[int] = 0
+    _highest: ClassVar[int] = 2**64 - 1
 
     @classmethod
     def parse(cls, text: object) -> Self:
@@ -47,22 +47,22 @@ class Uint64(int):
         if isinstance(text, str) and len(text.encode()) > 20:
             raise Refusal("INTEGER_OUT_OF_RANGE", "An integer is at most 20 bytes.")
         if not (isinstance(text, str) and _CANONICAL_INTEGER.fullmatch(text)) or (
-            text[0] == "-" and cls.lowest >= 0
+            text[0] == "-" and cls._lowest >= 0
         ):
             raise Refusal("INTEGER_NON_CANONICAL", "An integer is a string of plain digits.")
         number = cls(text)
-        if not cls.lowest <= number <= cls.highest:
+        if not cls._lowest <= number <= cls._highest:
             raise Refusal("INTEGER_OUT_OF_RANGE", "An integer is outside its range.")
         return number
 
 
 class Positive(Uint64):
-    lowest = 1
+    _lowest = 1
 
 
 class Int64(Uint64):
-    lowest = -(2**63)
-    highest = 2**63 - 1
+    _lowest = -(2**63)
+    _highest = 2**63 - 1
 
 
 def text(pattern: str, max_length: int, code: str = "FIELD_BOUND") -> Meta:
