@@ -12,6 +12,10 @@ from onceward.errors import Refusal
 # Time synchronisation makes small corrections. Time stands still through those, without alarm.
 _TOLERANCE_MS = 5_000
 
+IF_CLOCK_IS_RIGHT = (
+    "If the clock is right, say so on the console's overview, or with `onceward clock accept`."
+)
+
 
 def system_time_ms() -> int:
     """The machine's clock, in Unix milliseconds."""
@@ -47,7 +51,7 @@ class Clock:
             raise Refusal(
                 "CLOCK_IN_DOUBT",
                 "The clock is behind a time already seen, so nothing with a start or an end is "
-                "allowed. Set the clock; if it is right, run `onceward clock accept`.",
+                f"allowed. Set the clock. {IF_CLOCK_IS_RIGHT}",
             )
 
     def _move_to(self, zone: tzinfo) -> None:
@@ -60,8 +64,6 @@ class Clock:
 def lapsed(clock: Clock, code: str, detail: str) -> Refusal:
     """Refuse what has ended. After a jump ahead that may be everything, so name the way out."""
     if clock.in_doubt:
-        detail += (
-            " That is by the latest time seen, which is ahead of the clock. If the clock is "
-            "right, run `onceward clock accept`."
-        )
+        detail += " That is by the latest time seen, which is ahead of the clock."
+        detail += f" {IF_CLOCK_IS_RIGHT}"
     return Refusal(code, detail)

@@ -2,6 +2,9 @@
 
 import re
 
+TO_CONFIRM = "confirm the restore on the console's overview, or with `onceward confirm`"
+"""How each message names the way out of a suspension. Not every owner has a terminal."""
+
 
 class OncewardError(Exception):
     """A failure whose message tells the owner what to do. Commands print it without a traceback."""

@@ -207,7 +207,7 @@ async def test_a_restored_gateway_makes_no_pass_until_it_is_confirmed(stopped):
         assert done.returncode == 0, done.stderr
     async with let.running():
         await let.shows(feed(booked(let, "a", 2, 4)))
-        assert await let.passes() == [] and "onceward confirm" in await let.page()
+        assert await let.passes() == [] and "until you confirm it" in await let.page()
         await let.host.ask("restore.confirm", object)
         assert await until(let.windows) == [window(let, 2, 4)]
 

@@ -149,6 +149,26 @@ async def test_a_restore_is_confirmed_from_the_overview(tmp_path):
         assert await code_of(site, "1") is None
 
 
+async def test_a_clock_and_a_replaced_device_are_accepted_from_the_overview(tmp_path):
+    now = [1_900_000_000_000]
+    async with serving(tmp_path, wall_ms=lambda: now[0]) as site:
+        await site.admin.post("/grants", data=FORM)
+        now[0] -= 60_000
+        site.home.host.set_topology([target("light.lamp", id="new")])
+        viewer = await site.client("viewer")
+        assert await code_of(site, "1") == "TARGET_REPLACED"
+        for button, path, form in (
+            ("The clock is right", "/clock/accept", {}),
+            ("Accept the change", "/targets/repin", {"target": "home/light.lamp"}),
+        ):
+            assert button not in await text_of(viewer, "/")
+            assert (await viewer.post(path, data=form)).status_code == 403
+            assert button in await text_of(site.admin, "/")
+            await site.admin.post(path, data=form)
+            assert button not in await text_of(site.admin, "/")
+        assert await code_of(site, "2") is None
+
+
 async def test_text_from_callers_and_devices_stays_text(tmp_path):
     markup = '"><b/x>'
     home = MemoryHome(target(f"light.{markup}", caution=markup))

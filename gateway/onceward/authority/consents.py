@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from onceward.errors import Refusal
+from onceward.errors import TO_CONFIRM, Refusal
 from onceward.store.transaction import Transaction
 
 WAITS_MS = 600_000
@@ -138,7 +138,7 @@ _WHY_CLOSED = {
     "denied": "The request was refused already. The caller must ask again.",
     "used": "The request was allowed, and its job has been sent.",
     "lapsed": "The request has lapsed, or its grant has ended. The caller must ask again.",
-    "suspended": "The request is suspended after a restore or lost data. Run `onceward confirm`.",
+    "suspended": f"The request is suspended after a restore or lost data. First {TO_CONFIRM}.",
 }
 
 

@@ -11,7 +11,7 @@ import msgspec
 from onceward.authority import pins
 from onceward.authority.targets import Resolved
 from onceward.clock import Clock, lapsed
-from onceward.errors import Refusal
+from onceward.errors import TO_CONFIRM, Refusal
 from onceward.hours import WeeklyHours
 from onceward.model import limits
 from onceward.model.capability import Capability
@@ -70,8 +70,8 @@ class Permit(msgspec.Struct, frozen=True):
         if self.suspended:
             raise Refusal(
                 "GRANT_SUSPENDED",
-                "The grant is suspended after a restore or lost data. Review it, then run "
-                "`onceward confirm`.",
+                "The grant is suspended after a restore or lost data. Review it, then "
+                f"{TO_CONFIRM}.",
             )
         self.check_window(clock)
         if resolved:

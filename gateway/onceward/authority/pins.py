@@ -52,14 +52,14 @@ def settle(tx: Transaction, providers: Mapping[str, Provider]) -> None:
             )
 
 
-def repin(tx: Transaction, providers: Mapping[str, Provider], name: str) -> Resolved:
+def repin(tx: Transaction, providers: Mapping[str, Provider], name: str, by: str) -> Resolved:
     """Move every grant that names a target to what has that name now."""
     held = tx.rows("SELECT DISTINCT identity FROM grants WHERE target = ?", name)
     if not held:
         raise Refusal("TARGET_NOT_FOUND", f"No grant names {name}, so it has no pin.")
     resolved = resolve(providers, name)
     for was in sorted({was for (was,) in held if was} - {resolved.identity}) or [resolved.identity]:
-        pin = _audited(tx, "target.repinned", name, resolved, was=was)
+        pin = _audited(tx, "target.repinned", name, resolved, was=was, by=by)
     tx.execute("UPDATE grants SET identity = ?, members = ? WHERE target = ?", *pin, name)
     return resolved
 
@@ -68,7 +68,7 @@ def replaced(name: str, pinned: str, resolved: Resolved) -> Refusal:
     return Refusal(
         "TARGET_REPLACED",
         f"{name} was granted as {pinned}, but is now {resolved.identity}. "
-        f"To accept the replacement, run `onceward targets repin {name}`.",
+        f"Accept the replacement {_where(name)}.",
     )
 
 
@@ -76,9 +76,12 @@ def check_members(name: str, pinned_members: str, resolved: Resolved) -> None:
     if pinned_members != resolved.member_ids:
         raise Refusal(
             "TARGET_REPLACED",
-            f"The members of {name} have changed since it was granted. "
-            f"To accept them, run `onceward targets repin {name}`.",
+            f"The members of {name} have changed since it was granted. Accept them {_where(name)}.",
         )
+
+
+def _where(name: str) -> str:
+    return f"on the console's overview, or with `onceward targets repin {name}`"
 
 
 def _audited(tx: Transaction, kind: str, name: str, resolved: Resolved, **more: str | None) -> Pin:

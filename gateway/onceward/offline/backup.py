@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from onceward.config.setup import Setup
-from onceward.errors import OncewardError
+from onceward.errors import TO_CONFIRM, OncewardError
 from onceward.offline.output import replacing
 from onceward.offline.setup_files import (
     CONFIGURATION,
@@ -103,8 +103,8 @@ def _take_snapshot(folder: Path, snapshot: Path) -> None:
             if data.lost_commits(copy, mark) or has_unconfirmed_loss(copy):
                 raise OncewardError(
                     f"The database in {folder} has lost commits, so an earlier backup may be "
-                    "newer than it. No backup was made. Restore that one, or run "
-                    "`onceward confirm` to go on with this database."
+                    "newer than it. No backup was made. Restore that one. To go on with this "
+                    f"database instead, {TO_CONFIRM}."
                 )
 
 

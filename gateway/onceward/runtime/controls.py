@@ -69,10 +69,11 @@ class Controls:
         problems += await grant_findings.target_findings(gateway)
         return *await target_list.survey(gateway), problems
 
-    async def repin(self, target: str) -> str:
+    async def repin(self, target: str, by: str = OWNER) -> str:
         gateway = self._gateway
         providers = gateway.registry.providers
-        return (await gateway.database.write(lambda tx: pins.repin(tx, providers, target))).identity
+        moved = await gateway.database.write(lambda tx: pins.repin(tx, providers, target, by))
+        return moved.identity
 
     async def standing_grants(self, who_prefix: str) -> list[Grant]:
         """The grants of such callers that are neither revoked nor past their end."""

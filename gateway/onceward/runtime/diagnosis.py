@@ -8,6 +8,7 @@ import anyio
 import anyio.to_thread
 
 from onceward.callbacks import log_fault
+from onceward.clock import IF_CLOCK_IS_RIGHT
 from onceward.config.setup import Setup
 from onceward.errors import OncewardError
 from onceward.jobs.history import History
@@ -94,7 +95,7 @@ async def _unknown_outcomes(gateway: Gateway) -> list[Finding]:
         f"The outcome of {count} job(s) in the last day is unknown. The latest is "
         f"{latest.capability} on {latest.target}, for {latest.caller}."
     )
-    advice = "Check the devices: no such job is sent again. `onceward jobs` lists recent jobs."
+    advice = "Check the devices: no such job is sent again. See the Jobs page, or `onceward jobs`."
     return [Finding("warning", "jobs", detail, advice, "unknown")]
 
 
@@ -127,7 +128,7 @@ def _clock(gateway: Gateway) -> Finding:
             "error",
             "clock",
             f"The clock is {behind_s:,} s behind a time already seen, so timed grants are refused.",
-            "Set the clock. If it is right, run `onceward clock accept`.",
+            f"Set the clock. {IF_CLOCK_IS_RIGHT}",
         )
     if clock.wall_ms() < _RELEASED_AT_MS:
         return Finding("error", "clock", "The clock has not been set.", "Turn on NTP.")

@@ -58,7 +58,11 @@ async def target_findings(gateway: Gateway) -> list[Finding]:
                     detail = f"It is now named {held.name}, and its grants have followed it."
                 elif held and name.partition("/")[2] not in (held.name, f"#{held.id}"):
                     detail += f" Until then, {whose} can still operate it as {held.name}."
-                found.append(Finding("warning", name, detail, _UPDATE.format(whose=whose)))
+                if refusal.code == "TARGET_REPLACED":
+                    advice = f"Or else take it out of the grants of {whose}."
+                    found.append(Finding("warning", name, detail, advice, "replaced"))
+                else:
+                    found.append(Finding("warning", name, detail, _UPDATE.format(whose=whose)))
             else:
                 found += _to_beware_of(name, resolved.target)
         for stored in gateway.grants.all(tx, FILE_GRANTS):

@@ -43,7 +43,8 @@ def grants_of(host: Host, calendar: Calendar) -> tuple[list[Grant], dict[str, st
         if host.find_target(target) is None:
             left_out[target] = "There is no such target."
         elif not capabilities:
-            left_out[target] = "No enabled capability fits it." + " Is [plugins.entry] on?" * entry
+            hint = " Is Locks and doors on, under Settings?" * entry
+            left_out[target] = f"No enabled capability fits it.{hint}"
         elif stray := bounds.keys() - {name for each in capabilities for name in numbers_of(each)}:
             left_out[target] = f"It has no {min(stray)} to keep within a range."
         else:

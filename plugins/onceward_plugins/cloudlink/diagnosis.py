@@ -22,7 +22,7 @@ def of_link(status: LinkStatus) -> Iterator[Finding]:
     if status.state == "connected":
         yield Finding("ok", SUBJECT, "The Cloud has accepted a session.")
     if status.paused:
-        advice = "To end that, run `onceward cloudlink resume`."
+        advice = "To end that, use its switch on the overview, or `onceward cloudlink resume`."
         yield Finding("warning", SUBJECT, "Cloud control is paused.", advice)
     if status.pending_receipts + status.set_aside_receipts >= MAX_RECEIPTS:
         detail = f"{MAX_RECEIPTS:,} receipts await the Cloud, so offers are turned away."

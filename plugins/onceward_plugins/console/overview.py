@@ -5,9 +5,10 @@ A panel whose `show` fails is named in its place, and the rest of the page still
 
 from msgspec import Struct
 
-from onceward import Host, Refusal, Stage, log_fault
+from onceward import Host, Refusal, Stage, Transaction, log_fault
 from onceward_plugins.console import consents
 from onceward_plugins.console.contributions import Card, Panel
+from onceward_plugins.console.owner_grants import PREFIX
 from onceward_plugins.console.steps import path_of
 from onceward_plugins.console.words import PageWords
 from onceward_plugins.http import Call, Page, Redirect
@@ -27,6 +28,12 @@ class Pause(Struct, frozen=True):
     """The form of `POST /cloud/pause`."""
 
     paused: bool
+
+
+class Replaced(Struct, frozen=True):
+    """The form of `POST /targets/repin`."""
+
+    target: str
 
 
 class Overview:
@@ -64,9 +71,15 @@ class Overview:
             more_unknown=len(unknown) > _SHOWN,
             cards=[(each.name, card) for each in panels if (card := await _card(each, words))],
             recent=recent,
+            has_grant=bool(recent) or await host.read(self._has_grant),
+            machine_ms=host.clock.wall_ms(),
             words=words,
             path_of=path_of,
         )
+
+    def _has_grant(self, tx: Transaction) -> bool:
+        """Whether the owner has made one. A plugin's own, as for reserved slots, does not count."""
+        return any(self._host.grants.all(tx, prefix) for prefix in (PREFIX, "file:"))
 
     async def switch(self, call: Call, form: Switched) -> Redirect:
         """Move a panel's switch."""
@@ -83,6 +96,16 @@ class Overview:
         """The same as `onceward confirm`."""
         await self._host.ask("restore.confirm", object, by=call.caller)
         return Redirect("/", "What was restored is in force again.")
+
+    async def accept_clock(self, call: Call) -> Redirect:
+        """The same as `onceward clock accept`."""
+        await self._host.ask("clock.accept", int, by=call.caller)
+        return Redirect("/", "The gateway now goes by this machine's clock.")
+
+    async def repin(self, call: Call, form: Replaced) -> Redirect:
+        """The same as `onceward targets repin`."""
+        await self._host.ask("targets.repin", str, target=form.target, by=call.caller)
+        return Redirect("/", f"The grants of {form.target} now hold what has that name.")
 
 
 async def _card(panel: Panel, words: PageWords) -> Card | None:

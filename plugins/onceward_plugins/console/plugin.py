@@ -52,6 +52,8 @@ class Console(Service[Settings]):
             ("/consents/{consent_id}", consents.decide),
             ("/cloud/pause", overview.pause),
             ("/restore/confirm", overview.confirm_restore),
+            ("/clock/accept", overview.accept_clock),
+            ("/targets/repin", overview.repin),
             ("/grants", grants.create),
             ("/grants/try", grants.dry_run),
             ("/grants/revoke", grants.revoke),

@@ -207,8 +207,8 @@ class Access(Guard):
             raise HttpError(
                 403,
                 "CREDENTIAL_SUSPENDED",
-                "This credential is suspended after a restore or lost data. It works after "
-                "`onceward confirm`.",
+                "This credential is suspended after a restore or lost data. It works again once "
+                "the owner has confirmed the restore.",
             )
         return credential
 

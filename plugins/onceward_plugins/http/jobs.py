@@ -121,7 +121,7 @@ class JobRoutes:
         if not live:
             return [f"{who} is a {role}, and a {role} cannot send a job."]
         if all(each.suspended for each in live):
-            return [f"The credential of {who} is suspended until `onceward confirm` is run."]
+            return [f"The credential of {who} is suspended until the restore is confirmed."]
         return []
 
     async def _run(self, caller: str, job: Job) -> Receipt:

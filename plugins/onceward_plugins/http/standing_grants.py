@@ -49,7 +49,7 @@ def _terms(host: Host, stored: StoredGrantSet, grant: Grant, now_ms: int) -> Ite
     if stored.dormant:
         yield "once its plugin loads again"
     if stored.suspended:
-        yield "once `onceward confirm` is run"
+        yield "once the restore is confirmed"
     if stored.starts_at_ms is not None and now_ms < stored.starts_at_ms:
         yield f"from {when(stored.starts_at_ms)}"
     yield "with no end" if stored.ends_at_ms is None else f"until {when(stored.ends_at_ms)}"

@@ -82,7 +82,10 @@ class Notifier(Service[NotifySettings]):
         for each in self._deliveries:
             if each.problem:
                 detail = f"Notices do not reach {each.address.label}. {each.problem}"
-                advice = "The gateway keeps trying. Check it with `onceward notify test`."
+                advice = (
+                    "The gateway keeps trying. Send a test under Settings > Notices, or with "
+                    "`onceward notify test`."
+                )
                 found.append(Finding("warning", name, detail, advice))
         if self._held_back:
             detail = f"{self._held_back} notice(s) are held back, after too many within an hour."

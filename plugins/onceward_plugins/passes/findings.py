@@ -88,7 +88,8 @@ def about_locks(locks: list[LockView]) -> Iterator[Finding]:
                 )
             elif slot.state == "absent":
                 detail = f"Slot {slot.slot} is reserved, but the lock has no such slot."
-                yield Finding("warning", lock.lock, detail, "Remove it from plugins.passes.locks.")
+                advice = "Stop reserving it, under Settings > Door codes."
+                yield Finding("warning", lock.lock, detail, advice)
 
 
 def about_passes(host: Host, locks: Locks, passes: list[Pass]) -> Iterator[Finding]:
@@ -125,7 +126,7 @@ def _advice(host: Host, each: PassView, code: CodeView) -> str:
     if host.storage_fault and each.state != "suspended":
         return "Free some space or repair the disk. Until then, change the code at the lock itself."
     if each.state == "suspended":
-        return "Revoke the pass to clear its code, or keep it with `onceward confirm`."
+        return "Revoke the pass to clear its code, or keep it by confirming the restore."
     if code.can_retry and code.may_still_work:
         return "Remove it at the lock, or choose Try again on the pass's page."
     if code.can_retry:

@@ -16,7 +16,8 @@ MAX_TARGETS = 64
 EVERYDAY = ""
 """As a wanted grant's capability: all of its target's everyday ones."""
 
-_DOOR = "A pass never unlocks a door unless you choose that, which needs [plugins.entry]."
+_ENTRY = "Locks and doors turned on under Settings ([plugins.entry])"
+_DOOR = f"A pass never unlocks a door unless you choose that, which needs {_ENTRY}."
 
 
 def opens_door(capability: Capability[Any], found: Located) -> bool:
@@ -101,7 +102,7 @@ async def _capabilities(host: Host, each: Pass, wish: Grant, named: NamedTarget)
 async def _objection(host: Host, capability_id: str, found: Located) -> str | None:
     capability, kind = host.capabilities.get(capability_id), found.target.traits.kind
     if capability is None:
-        advice = " To unlock or open a door, add [plugins.entry]." * (kind in ("lock", "cover"))
+        advice = f" To unlock or open a door, you need {_ENTRY}." * (kind in ("lock", "cover"))
         return f"No enabled plugin provides {capability_id}.{advice}"
     if capability.secret_fields:
         return f"{capability_id} takes a secret, which a guest's page never sends."

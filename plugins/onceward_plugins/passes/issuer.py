@@ -242,7 +242,8 @@ class Issuer:
         if refusal := await self._locks.recognise(name):
             raise Refusal("INVALID_PASS", refusal.detail)
         raise Refusal(
-            "INVALID_PASS", f"{name} has no reserved slots. Add it to [[plugins.passes.locks]]."
+            "INVALID_PASS",
+            f"{name} has no reserved slots. Reserve some under Settings > Door codes.",
         )
 
     async def _prepare(

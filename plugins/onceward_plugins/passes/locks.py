@@ -54,7 +54,7 @@ class Locks:
                 raise Refusal(
                     "SLOT_CONFLICT",
                     f"Slot {slot} of {lock.name} is reserved for guest passes. Use another, or "
-                    "take it out of [[plugins.passes.locks]].",
+                    "stop reserving it under Settings > Door codes.",
                 )
 
     def declare(self, tx: Transaction) -> None:

@@ -24,7 +24,7 @@ from onceward_plugins.passes.views import IssuedPass, PassView, view
 
 _HOME_NETWORK_ONLY = (
     "The link uses the gateway's own address, so it works only on your home network. "
-    "In `[plugins.http]`, `public_url` names an address that works from anywhere."
+    "Settings > Public address (`public_url`) names one that works from anywhere."
 )
 _THIS_MACHINE_ONLY = (
     "The link uses the gateway's own address, which a guest's phone cannot reach. "

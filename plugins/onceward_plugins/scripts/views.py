@@ -35,7 +35,7 @@ EXPLANATIONS: dict[State, str] = {
     "approved": "Its callers can run it.",
     "paused": "It changed after it was approved. Nobody can run it until it is approved again.",
     "revoked": "Its approval was revoked.",
-    "suspended": "A restore or lost data suspended it. Review it, then run `onceward confirm`.",
+    "suspended": "A restore or lost data suspended it, until you confirm that on the overview.",
     "scheduled": "Its approval has not started yet.",
     "ended": "Its approval has ended.",
     "used-up": "Its approval's uses are spent.",
