@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from onceward import OncewardError, SecretFile, Service, Settings, hookimpl
+from onceward import OncewardError, Refusal, SecretFile, Service, Settings, hookimpl
 from onceward.cli.main import main
 from onceward.clock import system_time_ms
 from onceward.config.setup import load
 from onceward.offline.backup import back_up
-from onceward.offline.restore import restore, restore_whole
+from onceward.offline.restore import restore, restore_whole, suspend_in_place
 from onceward_conformance import VirtualHome
 from tests.core.rig import HOUR_MS, LAMP, START_MS, Rig, grant
 from tests.passes.household import Household
@@ -197,4 +197,24 @@ async def test_a_folder_that_was_copied_back_is_suspended_in_place_once_it_is_st
     async with rig.open() as host:
         assert await rig.code("after") == "GRANT_SUSPENDED"
         await host.ask("restore.confirm", object)
+        assert await rig.code("confirmed") is None
+
+
+@pytest.mark.parametrize("from_backup", [False, True])
+async def test_a_folder_from_ahead_of_the_clock_is_suspended_and_the_clock_doubted(
+    tmp_path, from_backup
+):
+    rig = Rig(tmp_path)
+    async with rig.open():
+        assert await rig.code("before") is None
+    back_up(rig.data, tmp_path / "backup")
+    rig.now_ms -= HOUR_MS
+    suspend_in_place(rig.data, rig.now_ms, data_from=tmp_path / "backup" if from_backup else None)
+    async with rig.open() as host:
+        assert host.clock.in_doubt
+        assert await rig.code("after") == "GRANT_SUSPENDED"
+        rig.now_ms = START_MS + HOUR_MS
+        await host.ask("restore.confirm", object)
+        with pytest.raises(Refusal, match="before a restore"):
+            await rig.send("forgotten", issued_at_ms=rig.now_ms - 1)
         assert await rig.code("confirmed") is None

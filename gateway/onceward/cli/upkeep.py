@@ -75,13 +75,10 @@ def restore(config: Path, file: Path, accept_clock: bool) -> None:
 def suspend(config: Path, data_from: Path | None, accept_clock: bool) -> None:
     """Treat a stopped gateway as restored, after a snapshot or a copy has put its files back."""
     from onceward.clock import system_time_ms
-    from onceward.offline.restore import restore, suspend_in_place
+    from onceward.offline.restore import suspend_in_place
 
     folder, now_ms = data_folder(config), system_time_ms()
-    if data_from:
-        restore(data_from, folder, now_ms, accept_clock=accept_clock, cause="whole folder")
-    else:
-        suspend_in_place(folder, now_ms, accept_clock=accept_clock)
+    suspend_in_place(folder, now_ms, accept_clock=accept_clock, data_from=data_from)
     click.echo(
         "The gateway counts as restored. Every grant, pass, approval and credential is suspended\n"
         "until you confirm the restore, in the console or with `onceward confirm`."

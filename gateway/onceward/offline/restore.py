@@ -36,23 +36,37 @@ from onceward.store.transaction import Transaction
 _DATA_DIR = re.compile(r"""(?m)^(\ufeff)?[ \t]*["']?data_dir["']?[ \t]*=[^\r\n]*""")
 
 
-def restore(
-    path: Path, folder: Path, now_ms: int, *, accept_clock: bool = False, cause: Cause = "backup"
-) -> Path | None:
+def restore(path: Path, folder: Path, now_ms: int, *, accept_clock: bool = False) -> Path | None:
     """Replace a data folder's contents with a backup's. The configuration is left alone.
 
     Returns the folder that now holds what was replaced, if there was anything.
     """
     with data.locked(folder), _unpacked(path, folder) as staged:
-        _suspend(staged, cause, now_ms, accept_clock, read_mark(folder).commits)
+        _suspend(staged, "backup", now_ms, accept_clock, read_mark(folder).commits)
         return _swap(staged, folder, now_ms)
 
 
-def suspend_in_place(folder: Path, now_ms: int, *, accept_clock: bool = False) -> None:
-    """Suspend a data folder that something else has put back, along with its configuration."""
-    data.require_used(folder)
+def suspend_in_place(
+    folder: Path, now_ms: int, *, accept_clock: bool = False, data_from: Path | None = None
+) -> None:
+    """Suspend a data folder that something else has put back, along with its configuration.
+
+    The old data is there already, so a clock that is behind is no reason to leave it in force.
+    """
+
+    def suspend(place: Path) -> None:
+        marked = read_mark(folder).commits
+        _suspend(place, "whole folder", now_ms, accept_clock, marked, may_doubt=True)
+
+    if not data_from:
+        data.require_used(folder)
     with data.locked(folder):
-        _suspend(folder, "whole folder", now_ms, accept_clock, read_mark(folder).commits)
+        if data_from:
+            with _unpacked(data_from, folder) as staged:
+                suspend(staged)
+                _swap(staged, folder, now_ms)
+        else:
+            suspend(folder)
 
 
 def restore_whole(
@@ -122,21 +136,34 @@ def _borrow_keys(path: Path, folder: Path, staged: Path) -> None:
         (staged / name).write_bytes((folder / name).read_bytes())
 
 
-def _suspend(staged: Path, cause: Cause, now_ms: int, accept_clock: bool, marked: int) -> None:
-    """Check the unpacked database and suspend it. It overtakes a mark of `marked` commits."""
+def _suspend(
+    staged: Path,
+    cause: Cause,
+    now_ms: int,
+    accept_clock: bool,
+    marked: int,
+    may_doubt: bool = False,
+) -> None:
+    """Check the unpacked database and suspend it. It overtakes a mark of `marked` commits.
+
+    With `may_doubt`, a clock that is behind the database is left in doubt instead of refused.
+    """
     with data.opened(staged) as (connection, keys), connection:
         data.check_whole(connection)
         tx = Transaction(connection, keys, now_ms)
         last_seen_ms = tx.recall(LATEST_TIME, int) or 0
-        if now_ms < last_seen_ms:
-            if not accept_clock:
-                raise OncewardError(
-                    "The clock is behind the time of the backup, so old offers could not be told "
-                    "from new ones. Set the clock; if it is right, add --accept-clock. Nothing "
-                    "was changed."
-                )
+        is_behind = now_ms < last_seen_ms
+        if is_behind and accept_clock:
             tx.audit("clock.accepted", by=OWNER, was_ms=last_seen_ms, now_ms=now_ms)
-        treat_as_restored(tx, cause)
+        elif is_behind and may_doubt:
+            tx = Transaction(connection, keys, last_seen_ms)
+        elif is_behind:
+            raise OncewardError(
+                "The clock is behind the time of the backup, so old offers could not be told "
+                "from new ones. Set the clock; if it is right, add --accept-clock. Nothing "
+                "was changed."
+            )
+        treat_as_restored(tx, cause, is_dated=accept_clock or not is_behind)
         tx.remember(COMMITS, max(marked, tx.recall(COMMITS, int) or 0) + 1)
 
 

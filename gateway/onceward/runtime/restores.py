@@ -13,7 +13,7 @@ import apsw
 
 from onceward.authority import consents
 from onceward.callbacks import describe_fault, log_fault
-from onceward.errors import OncewardError
+from onceward.errors import TO_CONFIRM, OncewardError
 from onceward.jobs import outcomes
 from onceward.jobs.intake import RESTORED_AT
 from onceward.model.health import Finding
@@ -30,6 +30,7 @@ Cause = Literal["backup", "whole folder", "lost commits"]
 """Why the data is old. Only after a `backup` is the configuration known to be today's."""
 
 _UNCONFIRMED = "onceward.restore_unconfirmed"
+_UNDATED = "onceward.restore_undated"
 _RESTORES = "onceward.restores"
 _CONFIRMED_RESTORES = "onceward.confirmed_restores"
 _ALL_SUSPENDED = "onceward.all_suspended"
@@ -49,17 +50,20 @@ _WARNINGS = {
 log = logging.getLogger("onceward")
 
 
-def treat_as_restored(tx: Transaction, cause: Cause) -> None:
+def treat_as_restored(tx: Transaction, cause: Cause, *, is_dated: bool = True) -> None:
     """Suspend a folder whose data is older than what has happened since.
 
     Call it before the gateway starts its services, which then hear of it. Offers issued up to
-    `tx.now_ms` are refused from then on.
+    `tx.now_ms` are refused from then on. Unless `is_dated`, the clock could not tell when this
+    happened, so those issued up to the confirmation are refused too.
     """
     last_seen_ms = tx.recall(LATEST_TIME, int) or 0
     tx.remember(LATEST_TIME, tx.now_ms)
     tx.remember(RESTORED_AT, tx.now_ms)
     tx.remember(_RESTORES, (tx.recall(_RESTORES, int) or 0) + 1)
     tx.remember(_UNCONFIRMED, True)
+    if not is_dated:
+        tx.remember(_UNDATED, True)
     tx.execute("UPDATE grant_sets SET suspended = 1 WHERE NOT declared AND revoked_at_ms IS NULL")
     if cause != "backup":
         tx.remember(_ALL_SUSPENDED, cause)
@@ -83,7 +87,7 @@ def notice_lost_commits(connection: apsw.Connection, keys: Keys, wall_ms: int) -
         tx = Transaction(connection, keys, max(wall_ms, mark.at_ms))
         treat_as_restored(tx, "lost commits")
         tx.remember(COMMITS, mark.commits + 1)
-    log.error("%s Review them, then run `onceward confirm`.", _WARNINGS["lost commits"])
+    log.error("%s Review them, then %s.", _WARNINGS["lost commits"], TO_CONFIRM)
 
 
 def has_unconfirmed_loss(connection: apsw.Connection) -> bool:
@@ -101,7 +105,7 @@ def suspension(tx: Transaction) -> Finding | None:
         "error" if cause == "lost commits" else "warning",
         "restore",
         _WARNINGS[cause],
-        f"Revoke again whatever you revoked {since}, then run `onceward confirm`.",
+        f"Revoke again whatever you revoked {since}, then {TO_CONFIRM}.",
     )
 
 
@@ -144,7 +148,9 @@ def confirm(tx: Transaction, hosts: Mapping[Part[Any], PartHost], by: str) -> in
         return None
     tx.remember(_UNCONFIRMED, False)
     tx.remember(_CONFIRMED_RESTORES, tx.recall(_RESTORES, int))
-    tx.execute("DELETE FROM facts WHERE key = ?", _ALL_SUSPENDED)
+    if tx.recall(_UNDATED, bool):
+        tx.remember(RESTORED_AT, tx.now_ms)
+    tx.execute("DELETE FROM facts WHERE key IN (?, ?)", _ALL_SUSPENDED, _UNDATED)
     lifted = tx.rows("UPDATE grant_sets SET suspended = 0 WHERE suspended RETURNING body NOT NULL")
     consents.resume(tx)
     catch_up_on_restores(tx, hosts)
