@@ -45,8 +45,9 @@ class Browser:
                 await page.emulate_media(color_scheme=scheme)
                 path = Path(folder, f"{name}-{size}-{scheme}.png")
                 await page.screenshot(path=path, full_page=True, caret="initial")
-            width = await page.evaluate("document.documentElement.scrollWidth")
-            assert width <= page.viewport_size["width"], f"{name} is {width} px wide on a {size}"
+            for frame in page.frames:
+                width = await frame.evaluate("document.documentElement.scrollWidth")
+                assert width <= _viewport(size == "phone")["width"], f"{name}: {width} px, {size}"
         await page.set_viewport_size(before)
 
     def _note(self, message):

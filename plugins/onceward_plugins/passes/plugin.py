@@ -16,6 +16,7 @@ from onceward import (
 )
 from onceward_plugins.passes import findings, notices, store
 from onceward_plugins.passes.controls import Controls
+from onceward_plugins.passes.first_pass import FirstPass
 from onceward_plugins.passes.guest import GuestPage
 from onceward_plugins.passes.pages import Pages
 from onceward_plugins.passes.parts import Parts
@@ -48,6 +49,7 @@ class PassService(Service[PassSettings]):
         host.add_policy(parts.locks.keep_others_out)
         host.add_obstacle_check(parts.locks.reader.wrong_kind)
         host.contribute(GuestPasses(parts))
+        host.contribute(FirstPass(parts))
         host.contribute(PassWording(host, parts.passes))
         host.contribute(notices.CODES)
         host.contribute(notices.first_uses(host, parts.passes))

@@ -21,7 +21,7 @@ class LockSlots(SettingsForm):
     is_optional = False
 
     async def notes(self, host: Host, table: Mapping[str, Any]) -> Sequence[str]:
-        if not _locks(host) and not _reserved(table):
+        if not known_locks(host) and not _reserved(table):
             return ["No lock is known. Add one to your home, and see that it is connected."]
         return [
             "A lock keeps each code in a numbered slot. Give each lock's spare slots, like 8-10, "
@@ -29,7 +29,7 @@ class LockSlots(SettingsForm):
         ]
 
     async def settings(self, host: Host, table: Mapping[str, Any]) -> Sequence[Setting]:
-        reserved, locks = _reserved(table), _locks(host)
+        reserved, locks = _reserved(table), known_locks(host)
         for name in reserved:  # It may be written by its identity.
             if found := host.find_target(name):
                 locks.pop(found.name, None)
@@ -60,7 +60,7 @@ def _reserved(table: Mapping[str, Any]) -> dict[str, list[int]]:
     return {lock["target"]: lock["slots"] for lock in table.get("locks", ())}
 
 
-def _locks(host: Host) -> dict[str, Located]:
+def known_locks(host: Host) -> dict[str, Located]:
     found = (
         Located(provider, target)
         for provider in host.providers.values()
