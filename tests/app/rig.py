@@ -13,6 +13,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import httpx
@@ -47,6 +48,22 @@ def command(lab, kind, **fields):
         return json.loads(socket.recv())["result"]
 
 
+def write_wheel(folder):
+    """`porch==1.0`, with a plugin that needs no settings and one that is an adapter."""
+    wheel, info = folder / "porch-1.0-py3-none-any.whl", "porch-1.0.dist-info"
+    examples = FILES.parents[2] / "examples"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.write(examples / "tilt/onceward_tilt.py", "porch.py")
+        archive.write(examples / "relay/onceward_relay.py", "porch_relay.py")
+        points = "[onceward]\nporch = porch\nporch_relay = porch_relay\n"
+        archive.writestr(f"{info}/entry_points.txt", points)
+        metadata = "Metadata-Version: 2.1\nName: porch\nVersion: 1.0\nRequires-Dist: onceward\n"
+        archive.writestr(f"{info}/METADATA", metadata)
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        archive.writestr(f"{info}/RECORD", "")
+    return wheel
+
+
 def innermost(pid):
     """The process at the end of this one's line. buildah would turn a SIGTERM into a kill."""
     children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()
@@ -68,13 +85,15 @@ class App:
     def log(self):
         return (self.folder / "app.log").read_text()
 
-    def start(self, zone="Europe/Lisbon"):
+    def start(self, zone="Europe/Lisbon", **options):
         """With a new token. It returns when the watchdog is content."""
         token = secrets.token_hex(56)
         self.supervisor["token"] = token
         self.tell_supervisor()
-        (self.root / "data/options.json").write_text(json.dumps(MANIFEST["options"]))
+        (self.root / "data/options.json").write_text(json.dumps(MANIFEST["options"] | options))
+        wheels = "/config" if "APP_CONTAINER" in os.environ else str(self.root / "config")
         self._env = {"SUPERVISOR_TOKEN": token, "TZ": zone}
+        self._env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": wheels}
         env = os.environ | self._env
         with (self.folder / "app.log").open("a") as log:
             self._process = subprocess.Popen(self._inside("start"), env=env, stdout=log, stderr=log)

@@ -3,13 +3,12 @@
 import json
 import subprocess
 import sys
-import zipfile
 from importlib.metadata import version
 
 import pytest
 import yaml
 
-from tests.app.rig import FILES
+from tests.app.rig import FILES, write_wheel
 
 
 def start(folder, **options):
@@ -24,13 +23,7 @@ def start(folder, **options):
 
 
 def test_an_extra_plugin_is_installed_alone_kept_without_a_network_and_removed(tmp_path):
-    wheel, info = tmp_path / "porch-1.0-py3-none-any.whl", "porch-1.0.dist-info"
-    with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr("porch.py", "")
-        metadata = "Metadata-Version: 2.1\nName: porch\nVersion: 1.0\nRequires-Dist: onceward\n"
-        archive.writestr(f"{info}/METADATA", metadata)
-        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        archive.writestr(f"{info}/RECORD", "")
+    wheel = write_wheel(tmp_path)
     for pins in (["porch==1.0"], ["porch==1.0"], []):
         assert "The Supervisor does not answer" in start(tmp_path, extra_plugins=pins)
         assert (tmp_path / "plugins/porch.py").exists() == bool(pins)

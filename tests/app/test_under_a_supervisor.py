@@ -13,17 +13,24 @@ from tests.app.rig import (
     client,
     command,
     through_ingress,
+    write_wheel,
 )
 from tests.http.samples import grant
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.interop
 
-LAMP = "home/light.lamp"
+LAMP, TILT = "home/light.lamp", "cover.tilt.set.v1"
 
 
 def csrf(user):
     return re.search(r'name="csrf" content="(\w+)"', user.get("/").text)[1]
+
+
+def failure(app, capability="device.power.set.v1"):
+    job = {"capability": capability, "target": LAMP, "arguments": {"value": True}}
+    answer = app.owner.post("/v1/dry-runs", json=job, headers={"X-CSRF-Token": csrf(app.owner)})
+    return answer.json()["failure_code"]
 
 
 def test_only_an_administrator_through_ingress_gets_anything(app, lab):
@@ -67,7 +74,8 @@ def test_a_restart_takes_what_has_changed_and_is_no_restore(app):
     app.stop()
     mqtt = {"host": "127.0.0.1", "port": 1883, "ssl": False, "username": "app", "password": "pw"}
     app.tell_supervisor(is_running=False, mqtt=mqtt, ports={"8470/tcp": 18470, "8471/tcp": 8471})
-    app.start(zone="Asia/Tokyo")
+    write_wheel(config.parent)
+    app.start(zone="Asia/Tokyo", extra_plugins=["porch==1.0"])
     assert app.owner.get("/").status_code == 503
     wait_until(lambda: "answered 502" in app.log)
     assert app.watchdog_is_content()
@@ -82,18 +90,20 @@ def test_a_restart_takes_what_has_changed_and_is_no_restore(app):
     assert tomllib.loads(config.read_text())["time_zone"] == "Asia/Tokyo"
     assert app.supervisor["token"] not in app.log + config.read_text()
 
+    assert failure(app, TILT) != "CAPABILITY_UNKNOWN"
+    assert "porch_relay was not enabled by itself" in app.log
+    app.stop()
+    app.start()
+    app.wait_for_home()
+    assert failure(app, TILT) == "CAPABILITY_UNKNOWN"
+
 
 def test_a_backup_of_a_stopped_app_is_noticed_too_and_suspends_the_files_grants(app):
-    def failure():
-        job = {"capability": "device.power.set.v1", "target": LAMP, "arguments": {"value": True}}
-        answer = app.owner.post("/v1/dry-runs", json=job, headers={"X-CSRF-Token": csrf(app.owner)})
-        return answer.json()["failure_code"]
-
     config = app.root / "config/gateway.toml"
     config.write_text(config.read_text() + grant(f"ha:{app.owner_id[:8]}"))
     app.stop()
     app.restore(app.back_up())
     app.wait_for_home()
-    assert failure() == "GRANT_SUSPENDED"
+    assert failure(app) == "GRANT_SUSPENDED"
     app.owner.post("/restore/confirm", data={"csrf": csrf(app.owner)})
-    assert failure() is None
+    assert failure(app) is None

@@ -30,9 +30,10 @@ def app(config: Path, data: Path, url: str, ingress: str) -> None:
     os.umask(0o077)
     try:
         options = supervisor.read_options(data / "options.json")
-        extra_plugins.install(options.extra_plugins, data / "plugins")
-        sys.path.append(str(data / "plugins"))
-        os.environ["PYTHONPATH"] = str(data / "plugins")
+        extras = data / configuring.PLUGINS_DIR
+        extra_plugins.install(options.extra_plugins, extras)
+        sys.path.append(str(extras))
+        os.environ["PYTHONPATH"] = str(extras)
         configuring.configure(config, data, supervisor.Supervisor(url, token), ingress, options)
         restores.suspend_if_restored(config, data)
     except OSError as error:

@@ -1,6 +1,6 @@
 """The app's `gateway.toml`: written at the first start, and brought up to date at each.
 
-Only the keys that the Supervisor decides are touched. The rest of the file is the owner's.
+Only what the Supervisor and the app's options decide is touched. The rest is the owner's.
 """
 
 import os
@@ -9,23 +9,26 @@ from pathlib import Path
 from typing import Any
 
 from onceward import edit_config
+from onceward_plugins.app.extra_plugins import Enabling
 from onceward_plugins.app.settings import CONSOLE_PORT, GUEST_PORT
 from onceward_plugins.app.supervisor import Broker, Options, Supervisor
 
 DATA_DIR = "gateway"
+PLUGINS_DIR = "plugins"
 
 _HOME = "home"
 _FIRST = """\
 # Onceward's console edits this file, and so may you. Restart the app afterwards.
 # At each start the app sets data_dir, time_zone, [plugins.app], and the addresses and logins
-# in [adapters.home], [adapters.broker] and [plugins.http]. It keeps all else.
+# in [adapters.home], [adapters.broker] and [plugins.http]. It turns an extra plugin on when you
+# list it, and off when you take it off the list. It keeps all else.
 """
 
 
 def configure(
     config: Path, data: Path, supervisor: Supervisor, ingress: str, options: Options
 ) -> None:
-    """Point the file at this start's Supervisor, token, ports, broker and time zone."""
+    """Point the file at this start's Supervisor, token, ports, broker, time zone and plugins."""
     # Apart from the configuration's folder, which file editors and shares can open.
     kept = data / "secrets"
     kept.mkdir(exist_ok=True)
@@ -61,7 +64,9 @@ def configure(
         tables["adapters.broker"] = _broker_table(broker, kept / "broker.password")
     if not config.exists():
         config.write_text(_FIRST)
-    edit_config(config, tables)
+    extras = Enabling(data / PLUGINS_DIR)
+    edit_config(config, extras.tables_to_turn_off | tables)
+    extras.enable_new(config)
 
 
 def _broker_table(broker: Broker, password_file: Path) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The extra plugins that the owner has listed, installed in a folder of their own.
+"""The extra plugins that the owner has listed, installed in a folder of their own and enabled.
 
 Only what is named is fetched, at its pinned version and as a wheel. Following dependencies would
 take unpinned packages, and would look for Onceward itself in an index where it is not.
@@ -9,9 +9,10 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
+from importlib.metadata import distributions
 from pathlib import Path
 
-from onceward import OncewardError
+from onceward import ConfigError, OncewardError, edit_config
 
 
 def install(pins: Sequence[str], folder: Path) -> None:
@@ -32,3 +33,41 @@ def install(pins: Sequence[str], folder: Path) -> None:
             "the app's Configuration tab, and start the app again."
         )
     record.write_text(wanted)
+
+
+class Enabling:
+    """Keeps the file's tables in step with the list, so that no change of it needs an editor.
+
+    Each plugin is enabled once, so one that the owner then turns off stays off.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._record = folder.with_suffix(".enabled")
+        self._enabled = set(self._record.read_text().split()) if self._record.exists() else set()
+        self._installed = {
+            point.name
+            for package in distributions(path=[str(folder)])
+            for point in package.entry_points.select(group="onceward")
+        }
+
+    @property
+    def tables_to_turn_off(self) -> dict[str, None]:
+        """Those of plugins that have gone, with which the file would not load."""
+        return {f"plugins.{name}": None for name in sorted(self._enabled - self._installed)}
+
+    def enable_new(self, config: Path) -> None:
+        """Call it once the file loads. One that needs settings stays off, and the log says why."""
+        enabled, problems = self._enabled & self._installed, dict[str, ConfigError]()
+        # One may need another, so go round until no more can be added.
+        before = None
+        while before != enabled:
+            before, problems = set(enabled), {}
+            for name in sorted(self._installed - enabled):
+                try:
+                    edit_config(config, {f"plugins.{name}": {}})
+                    enabled.add(name)
+                except ConfigError as problem:
+                    problems[name] = problem
+        for name, why in problems.items():
+            print(f"The extra plugin {name} was not enabled by itself. {why}", file=sys.stderr)
+        self._record.write_text("\n".join(sorted(enabled)))

@@ -2,7 +2,7 @@ configuration:
   extra_plugins:
     name: Extra plugins
     description: >-
-      Python packages to install, each written NAME==VERSION. List their dependencies too.
+      Python packages to install and enable, each written NAME==VERSION. List their dependencies too.
       A plugin is trusted with the whole home.
   trusted_proxies:
     name: Trusted proxies
