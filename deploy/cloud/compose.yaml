@@ -1,4 +1,4 @@
-# A Cloud for a real fleet. Run prepare.sh first: docs/cloud.md has the steps.
+# A Cloud for a real fleet. Run prepare.sh first: docs/fleet.md has the steps.
 x-service: &service
   restart: unless-stopped
   logging:

@@ -1,4 +1,4 @@
-"""The README's "Your own home", step by step, with real Home Assistant and Chromium."""
+"""The owner's guide to a first lamp, and a first pass, with real Home Assistant and Chromium."""
 
 import os
 import pty

@@ -30,10 +30,15 @@ def test_a_capability_takes_at_most_40_lines(name):
 
 
 @pytest.mark.parametrize(
-    "path", ["tilt/onceward_tilt.py", "tilt/tests/test_tilt.py", "relay/onceward_relay.py"]
+    ("path", "page"),
+    [
+        ("tilt/onceward_tilt.py", "plugins.md"),
+        ("tilt/tests/test_tilt.py", "plugin-tests.md"),
+        ("relay/onceward_relay.py", "plugins.md"),
+    ],
 )
-def test_the_tutorials_code_is_the_tested_code(path):
-    assert (ROOT / "examples" / path).read_text() in (ROOT / "docs/plugins.md").read_text()
+def test_the_tutorials_code_is_the_tested_code(path, page):
+    assert (ROOT / "examples" / path).read_text() in (ROOT / "docs" / page).read_text()
 
 
 @pytest.mark.anyio

@@ -12,7 +12,7 @@ const DOUBLE_TAP_MS = 700;
 const RETRY_MS = 30_000;
 const SHOWN_MS = { ok: 6000, warn: 30_000, bad: 15_000 };
 
-// docs/console.md describes the options, through which a page uses its own routes.
+// docs/plugin-pages.md has the options, through which a page uses its own routes.
 export function showControls(container, { load, send, consent, explain = () => null, empty = "", server = "gateway" }) {
   const away = element("p", { className: "notice warn", hidden: true }, `The ${server} is not answering. Trying again…`);
   const nothing = element("p", { className: "card empty", hidden: true }, empty);
