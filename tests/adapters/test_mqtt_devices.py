@@ -188,6 +188,7 @@ async def test_a_reload_changes_devices_but_lets_a_command_in_flight_finish(tmp_
         ('preset = "zigbee2mqtt"\ntopic = "a"\nbase_topic = "z/"', "a space or a /"),
         ('command_topic = "a"\nkind = "plug"', "Choose switch, light or fan"),
         ('command_topic = "a/#"', "no +, #"),
+        ('preset = "zigbee2mqtt"\ntopic = "Hall\xa0lamp"', "no-break space"),
         ('command_topic = "$CONTROL/dynamic-security/v1"', "no leading $"),
         ('command_topic = "homeassistant/switch/a/config"', "discovery"),
         ('command_topic = "a"\npayload_on = true', "payload_on: Expected text in quotes"),

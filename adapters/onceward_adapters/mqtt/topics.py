@@ -19,7 +19,7 @@ def unfit(topic: str) -> str | None:
     if not 0 < len(topic) <= MAX_TOPIC_CHARS:
         return f"a topic has 1 to {MAX_TOPIC_CHARS} characters"
     if topic.startswith("$") or "+" in topic or "#" in topic or not topic.isprintable():
-        return "a topic has no +, # or control character, and no leading $"
+        return "a topic has no +, #, no-break space or control character, and no leading $"
     # A broker cannot say which prefix Home Assistant uses.
     if _DISCOVERY.fullmatch(topic) or has_discovery_shape(topic):
         return "that topic belongs to Home Assistant's discovery"
