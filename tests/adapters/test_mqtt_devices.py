@@ -247,6 +247,23 @@ def test_what_tasmota_says_of_another_relay_is_not_this_ones_state():
     assert states.observation("heater", 0).state == "off"
 
 
+@pytest.mark.parametrize(
+    ("power", "is_retained", "state"),
+    [(b"ON", True, "on"), (b"OFF", True, None), (b"OFF", False, "off")],
+)
+def test_a_retained_state_does_not_outweigh_another_report(power, is_retained, state):
+    states = DeviceStates({"heater": DeviceSettings(preset="tasmota", topic="t").wiring()})
+    for message in (
+        Message("tele/t/LWT", b"Online", retained=True),
+        Message("stat/t/POWER", power, is_retained),
+        Message("tele/t/STATE", b'{"POWER":"ON"}', retained=True),
+    ):
+        list(states.hear(message))
+    assert states.observation("heater", 0).state == state
+    list(states.hear(Message("tele/t/STATE", b'{"POWER":"ON"}', retained=False)))
+    assert states.observation("heater", 0).state == "on"
+
+
 ZIGBEE = 'preset = "zigbee2mqtt"\ntopic = "wall"\n'
 BRIDGE = ("zigbee2mqtt/bridge/state", b"online")
 

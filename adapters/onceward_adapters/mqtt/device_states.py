@@ -19,6 +19,8 @@ class DeviceStates:
     def __init__(self, wirings: Mapping[str, Wiring]) -> None:
         self._wirings = wirings
         self._is_on: dict[str, bool | None] = {}
+        self._retained_states: dict[str, dict[str, bool | None]] = defaultdict(dict)
+        self._reported_live: set[str] = set()
         self._alive: dict[Signal, bool | None] = {}
         self._said_live: set[Signal] = set()
         self._state_fields: dict[str, set[str]] = defaultdict(set)
@@ -44,7 +46,7 @@ class DeviceStates:
     def _hear_state(self, name: str, signal: Signal, message: Message) -> None:
         # A JSON message without the field is about something else, such as power use.
         if (value := signal.read(message.payload)) is not None or not signal.field:
-            self._is_on[name] = value
+            self._note_state(name, value, message)
         if (signal.field or "").startswith("state") and len(self._state_fields[name]) < _MAX_FIELDS:
             fields = json_members(message.payload).items()
             self._state_fields[name] |= {key[:64] for key, word in fields if word in ("ON", "OFF")}
@@ -52,6 +54,16 @@ class DeviceStates:
             for each in self._wirings[name].availability:
                 if each.yields and each not in self._said_live:
                     self._alive[each] = True
+
+    def _note_state(self, name: str, is_on: bool | None, message: Message) -> None:
+        """Retained messages have no age: they yield to a live one, and count only if they agree."""
+        if not message.retained:
+            self._reported_live.add(name)
+            self._is_on[name] = is_on
+        elif name not in self._reported_live:
+            self._retained_states[name][message.topic] = is_on
+            agree = len({*self._retained_states[name].values()}) == 1
+            self._is_on[name] = is_on if agree else None
 
     def is_awaited(self) -> bool:
         """Whether some device has yet to say, in words that it should, whether it is there."""
