@@ -372,6 +372,7 @@ def test_a_call_is_found_at_its_line_however_it_is_wrapped(wrappers, blank_lines
         "esphome: {libraries: [Sender]}",
         "packages: {rest: github://someone/firmware/rest.yaml}",
         "on_boot: {homeassistant.event: {event: !lambda 'return name;'}}",
+        "on_boot: {homeassistant.event: {event: \u201cesphome.tab5_voix_stop\u201d}}",
     ],
 )
 def test_what_was_not_read_is_never_a_clean_result_nor_a_reason_to_remove_a_route(tmp_path, hidden):
@@ -385,6 +386,24 @@ def test_a_request_built_in_a_lambda_may_be_any_event_so_no_route_is_called_unus
     code = "r.is_event = true; api::global_api_server->send_homeassistant_action(r);"
     file = write(tmp_path, f"on_boot: {{lambda: '{code}'}}")
     assert {each["kind"] for each in findings(file, "--profile", "tab5")} - {"model"} == {"action"}
+
+
+def test_no_route_is_called_unused_beside_a_folder_of_custom_components(tmp_path):
+    (tmp_path / "custom_components").mkdir()
+    (found,) = findings(write(tmp_path, "panel:"), "--profile", "tab5")
+    assert (found["kind"], "custom_components" in found["message"]) == ("unread", True)
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        "event: \u201cesphome.tab5_voix_stop\u201d",
+        "event: esphome.tab5_calendrier_jour, data: {date: \u20182027-02-14\u2019}",
+    ],
+)
+def test_curly_quotes_in_an_event_are_named(tmp_path, event):
+    file = write(tmp_path, f"on_boot: {{homeassistant.event: {{{event}}}}}")
+    assert "Use straight quotes" in run(file, "--profile", "tab5").output
 
 
 @pytest.mark.parametrize(

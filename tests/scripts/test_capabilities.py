@@ -64,6 +64,11 @@ async def test_a_script_keeps_out_of_the_slots_of_guest_passes(tmp_path, home):
     assert home.calls == []
 
 
+async def test_a_step_that_works_a_lock_names_the_plugin_that_it_needs(owner):
+    owner.save(sequence("{action: lock.unlock, entity_id: lock.node_2}"))
+    assert "line 2: lock.unlock needs [plugins.entry]" in (await owner.show())["problem"]["detail"]
+
+
 async def test_a_script_publishes_through_the_mqtt_adapter(tmp_path):
     async with Broker() as broker, connect(BrokerSettings(url=broker.url)) as listener:
         await listener.subscribe("out")

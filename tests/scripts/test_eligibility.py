@@ -257,6 +257,8 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
         ("[" * 17 + "]" * 17, "nested"),
         ("- " * 30_000, "nested"),
         ("a: 1\n---\nb: 2", "one valid YAML document"),
+        ("a: 1\n---\n", "Remove the `---`"),
+        ("- action: light.turn_on", "`sequence:` above its steps"),
         ("a: !!python/name:os.getcwd", "Tags"),
         ("%YAML 1.7\n---\na: 1", "not YAML"),
         ('a: "\\ud800"', "half a character"),

@@ -84,6 +84,8 @@ def calls_of(script: Any) -> list[Call | Unread]:
     """In the order of a run. Raises `Ineligible` if the script has no steps to speak of."""
     if is_null(script):
         raise Ineligible("", "The file is empty.")
+    if isinstance(script, list):
+        raise Ineligible("", "This is a list. A script has `sequence:` above its steps.")
     if not isinstance(script, dict):
         raise Ineligible("", "A script is a mapping with a `sequence` of steps.")
     strays = [

@@ -105,6 +105,8 @@ def _for_action(action: str, path: str, known: list[_Meaning]) -> list[_Meaning]
     if _EXCLUDED.fullmatch(action):
         raise Ineligible(path, f"{quoted(action)} is excluded for good, and no setting lifts that.")
     found = [(each, spelling) for each, spelling in known if spelling.action == action]
+    if not found and action in ("lock.lock", "lock.unlock"):
+        raise Ineligible(path, f"{action} needs [plugins.entry] in the configuration.")
     if not found:
         actions = ", ".join(sorted({spelling.action for _, spelling in known}))
         raise Ineligible(path, f"No capability covers {quoted(action)}. Steps can be: {actions}.")

@@ -33,6 +33,8 @@ def parse(text: str) -> Document:
         # The whole message quotes the line, and the problem alone may quote a word.
         problem = without_codes(re.sub(r" (['\"]).{3,}\1", "", str(error.problem)))
         line = error.problem_mark.line + 1
+        if "another document" in problem:
+            problem = "a second one starts here. Remove the `---`, and any other script below it"
         reason = f"This is not one valid YAML document: {problem}. {_unseen(text, line)}"
         raise Ineligible("", reason.strip(), line) from None
     except (YAMLError, AssertionError, ValueError, OverflowError):

@@ -23,6 +23,7 @@ _KINDS = {
     "EVENT_INVALID": "invalid",
     "EVENT_WRONG_MODEL": "model",
 }
+_CURLY = "YAML takes curly quotes for part of the text. Use straight quotes."
 
 
 class Problem(Struct, frozen=True, order=True):
@@ -42,10 +43,14 @@ class Firmware:
         self._unread = unread | dict(unread_parts(tree))
         self.name = literal(child(tree, "esphome", "name"))
         self.calls = list(calls(tree))
+        self._unread |= {call.place: _CURLY for call in self.calls if _is_curly(call.name)}
         project = child(tree, "esphome", "project", "name")
         # The adapter reads the model in the same way.
         self._model = (literal(project) or "").partition(".")[2] or literal(project)
         self._top = Place(path, 1)
+        if (path.parent / "custom_components").is_dir():  # Older ESPHome loads it unasked.
+            why = "The code in custom_components is not read, and may send events or calls."
+            self._unread.setdefault(self._top, why)
         self._project_place = project.place if isinstance(project, Text) else None
 
     @property
@@ -68,7 +73,7 @@ class Firmware:
         for call in self.calls:
             if not call.is_event:
                 found.append(_problem(call.place, "action", self._instead(call, known)))
-            elif not (call.name and known.leaves(call.name)):
+            elif not (call.name and (known.leaves(call.name) or _is_curly(call.name))):
                 found += _judge_event(call, rules)
         if rules:
             found += self._against(rules)
@@ -120,11 +125,17 @@ def _judge_event(call: Call, rules: Rules | None) -> Iterator[Problem]:
             unknown = dict.fromkeys(route.fields if route else ())
             rules.read(call.name, unknown if call.data is None else call.data)
     except Refusal as refusal:
-        yield _refused(call.place, call.name or "This event", refusal)
+        data = call.data or {}
+        is_pasted = refusal.code == "EVENT_INVALID" and any(map(_is_curly, (*data, *data.values())))
+        yield _refused(call.place, call.name or "This event", refusal, _CURLY * is_pasted)
 
 
-def _refused(place: Place, subject: str, refusal: Refusal) -> Problem:
-    message = f"{subject} would be refused. {refusal.detail} {ADVICE[refusal.code]}"
+def _is_curly(text: str | None) -> bool:
+    return re.fullmatch(r"[\u2018-\u201f].*[\u2018-\u201f]", text or "") is not None
+
+
+def _refused(place: Place, subject: str, refusal: Refusal, advice: str = "") -> Problem:
+    message = f"{subject} would be refused. {refusal.detail} {advice or ADVICE[refusal.code]}"
     return _problem(place, _KINDS[refusal.code], message)
 
 
