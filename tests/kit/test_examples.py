@@ -62,7 +62,7 @@ def test_each_installed_plugin_passes_the_kit(tmp_path):
         for test in package.glob("*/tests/test_*.py"):
             shutil.copy(test, tmp_path)
     result = subprocess.run([installed("pytest"), "-q"], cwd=tmp_path, capture_output=True)
-    assert b"44 passed in" in result.stdout
+    assert b"45 passed in" in result.stdout
 
 
 @pytest.mark.interop

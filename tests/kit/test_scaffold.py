@@ -15,7 +15,7 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize(("kind", "checks"), [("capability", 8), ("adapter", 5)])
+@pytest.mark.parametrize(("kind", "checks"), [("capability", 9), ("adapter", 5)])
 def test_a_new_plugin_passes_its_own_tests(kind, checks):
     assert CliRunner().invoke(new_plugin, ["My-plugin", "--kind", kind]).exit_code == 0
     command = [sys.executable, "-m", "pytest", "-q"]
