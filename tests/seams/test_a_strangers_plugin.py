@@ -265,7 +265,7 @@ async def test_a_plugin_that_fails_to_start_leaves_no_contribution(tmp_path):
             return Card(title="Left behind")
 
     async with serving_with(tmp_path, lambda host: host.contribute(Left()), fails=True) as site:
-        assert [each.name for each in site.host.contributions(Panel)] == ["sitter"]
+        assert [each.name for each in site.host.contributions(Panel)] == ["sitter", "passes"]
 
 
 async def test_the_clouds_switch_keeps_its_first_address(tmp_path):
