@@ -9,7 +9,7 @@ SLOWEST := passes faults cloud benchmarks
 # Tests start hundreds of processes, and without bytecode each compiles all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint lab interop release installs versions image app app-image faults fuzz bench bench-cloud
+.PHONY: demo test lint lab interop release installs upgrade versions image app app-image faults fuzz bench bench-cloud
 
 demo: .venv/runnable
 	$(BIN)/onceward demo --once
@@ -55,10 +55,13 @@ fuzz: .venv/installed
 	set -e; for parser in json time hours invitation firmware; do \
 		$(BIN)/python -m faults.fuzz $$parser $(FUZZ_S); done
 
-release: installs versions
+release: installs upgrade versions
 
 installs versions: .venv/installed
 	tests/release/$@.sh
+
+upgrade: lab
+	tests/release/upgrade.sh
 
 image:
 	tests/release/image.sh

@@ -10,6 +10,8 @@ from websockets.asyncio.client import connect
 from onceward_conformance import VirtualHome
 
 READS = ("zwave_js.get_lock_usercode", "zwave_js.invoke_cc_api")
+LATE = ("switch.relay", "event.bell", "lock.node_2", "switch.pair")
+"""Those of integrations that are set up after Home Assistant has started."""
 
 
 class Virtual:
@@ -98,7 +100,7 @@ async def virtual_home():
 
 
 @asynccontextmanager
-async def real_home(lab):
+async def real_home(lab, late=LATE):
     url = f"ws{lab.url.removeprefix('http')}/api/websocket"
     async with connect(url, proxy=None, max_size=None, max_queue=None) as socket:
         await socket.recv()
@@ -106,12 +108,8 @@ async def real_home(lab):
         await socket.recv()
         home = Real(lab, socket)
         with anyio.fail_after(60):
-            while any(lab.state(name) in (None, "unavailable") for name in LATE):
+            while any(lab.state(name) in (None, "unavailable") for name in late):
                 await anyio.sleep(0.1)
         for event in ("call_service", "onceward_test"):
             await home.command("subscribe_events", event_type=event)
         yield home
-
-
-LATE = ("switch.relay", "event.bell", "lock.node_2", "switch.pair")
-"""Those of integrations that are set up after Home Assistant has started."""

@@ -1,11 +1,13 @@
 #!/bin/bash
-# Run the tests with every dependency at its lower bound, and then on the newest Python.
+# versions.sh [PYTEST ARGS]: run the tests with every dependency at its lower bound, and then on the
+# newest Python.
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/../.."
+chosen=("$@")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 uv() { .venv/bin/python -m uv --quiet --system-certs "$@"; }
-run_tests() { "$1/bin/pytest" -q --numprocesses 4 --dist worksteal; }
+run_tests() { "$1/bin/pytest" -q --numprocesses 4 --dist worksteal "${chosen[@]}"; }
 
 echo "== Lower bounds"
 uv pip compile --resolution lowest-direct --extra all pyproject.toml --no-annotate >"$work/resolved"
