@@ -200,6 +200,12 @@ async def test_the_token_the_host_and_the_origin_are_checked(site, headers, stat
     assert (answer.status_code, len(site.home.calls)) == (status, status == 200)
 
 
+async def test_a_body_that_is_not_json_is_refused_as_any_route_refuses_it(site):
+    answer = await site.admin.post("/mcp", data={"tool": "act"})
+    assert (answer.status_code, answer.json()["failure_code"]) == (400, "INVALID_REQUEST")
+    assert "Content-Type" in answer.text
+
+
 def test_it_costs_nothing_when_off(tmp_path):
     program = (
         "import sys, anyio, pathlib; from tests.support.web import serving\n"

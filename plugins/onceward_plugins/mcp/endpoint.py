@@ -66,14 +66,14 @@ class Endpoint:
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(_notice_leaving, client)
-                reply = await self._exchange(client, body)
+                sent = await self._exchange(client, body)
                 tasks.cancel_scope.cancel()
         finally:
             self._clients.remove(client)
             client.leave()
-        return reply
+        return _as_reply(*sent)
 
-    async def _exchange(self, client: Client, body: bytes) -> Reply[bytes]:
+    async def _exchange(self, client: Client, body: bytes) -> list[Message]:
         """Let the SDK answer a body that has been read already, and collect what it sends."""
         unread: list[Message] = [{"type": "http.request", "body": body}]
         sent: list[Message] = []
@@ -88,12 +88,7 @@ class Endpoint:
 
         scope = {**client.call.request.scope, _CLIENT: client}
         await self._manager.handle_request(scope, receive, send)
-        start, *rest = sent
-        return Reply(
-            b"".join(each.get("body", b"") for each in rest),
-            start["status"],
-            Headers(raw=start["headers"]).get("content-type", "text/plain"),
-        )
+        return sent
 
     async def _call_tool(
         self, context: ServerRequestContext[Any], asked: types.CallToolRequestParams
@@ -117,6 +112,15 @@ class Endpoint:
             raise HttpError(421, "HOST_DENIED", detail)
         if origin is not None and origin.lower().partition("://")[2] != host:
             raise HttpError(403, "CSRF_REFUSED", "Another site sent this request.")
+
+
+def _as_reply(start: Message, *rest: Message) -> Reply[bytes]:
+    body = b"".join(each.get("body", b"") for each in rest)
+    media_type = Headers(raw=start["headers"]).get("content-type", "text/plain")
+    if start["status"] >= 400 and media_type.startswith("text/"):
+        # The SDK refuses some headers in plain text, and the API's errors are all JSON.
+        raise HttpError(start["status"], "INVALID_REQUEST", body.decode())
+    return Reply(body, start["status"], media_type)
 
 
 async def _list_tools(*_: object) -> types.ListToolsResult:
