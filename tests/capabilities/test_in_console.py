@@ -16,7 +16,7 @@ expect.set_options(timeout=30_000)
 GESTURES = [
     ("light.dimmer", "slider", "Brightness", "20", 51, "Now 20%"),
     ("fan.ceiling", "slider", "Speed", "33", 33, "Now 33%"),
-    ("climate.hall", "spinbutton", "Temperature", "21.5", 21.5, "Now 21.5 °C"),
+    ("climate.hall", "spinbutton", "Temperature setting", "21.5", 21.5, "Now 21.5 °C"),
     ("cover.blind", "slider", "Position", "70", 70, "Now 70%"),
     ("cover.curtain", "button", "100%", None, "open", "Now open"),
     ("media_player.tv", "slider", "Volume", "15", 0.15, "Now 15%"),

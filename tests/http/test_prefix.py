@@ -105,9 +105,12 @@ async def test_no_page_leads_outside_the_prefix(tmp_path, browser):  # noqa: F81
         page.on("response", lambda each: each.status == 404 and missing.append(each.url))
         routes = [each for each in site.web._table if each.is_page and each.method == "GET"]
         paths = [each.template.format(**known) for each in routes if {*each.path_names} <= {*known}]
+        # Here the name is a plugin's, not a script's.
+        paths[paths.index("/settings/plugins/lamp")] = "/settings/plugins/passes"
         assert len(paths) > 15
         for path in paths:
-            if not (await site.admin.get(path)).headers["content-type"].startswith("text/html"):
+            answer = await site.admin.get(path, follow_redirects=True)
+            if not answer.headers["content-type"].startswith("text/html"):
                 continue
             await page.goto(proxy.url + path)
             await page.wait_for_function("() => performance.now() > 250")
