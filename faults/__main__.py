@@ -8,19 +8,23 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import anyio
 import click
 
-from faults.campaign import Campaign
+from faults.campaign import Campaign, Report
 from faults.catalogue import FAULTS
 from faults.fleet import FLEET_SAFEGUARDS, run_fleet
 from faults.fleet_cloud import Failed
+from faults.machine import build_shim
 from faults.sabotage import SAFEGUARDS
 from faults.verdict import PROMISES
 
@@ -40,28 +44,45 @@ def main() -> None:
 
 
 @main.command()
-@click.option("--seed", default=1, show_default=True)
-@click.option("--short", is_flag=True, help="Each fault once, and 600 jobs instead of 10,000.")
+@click.option("--seed", default=1, show_default=True, help="The first seed.")
+@click.option("--seeds", type=click.IntRange(1, 999), default=1, show_default=True)
+@click.option("--short", is_flag=True, help="Each fault once, with fewer jobs.")
 @click.option("--homes", type=click.IntRange(1, 16), default=4, show_default=True)
 @click.option("--only", default="", help="Only the faults with this in their name.")
 @click.option("--without", type=click.Choice(list(SAFEGUARDS)), help="Remove a safeguard.")
-def campaign(seed: int, short: bool, homes: int, only: str, without: str | None) -> None:
-    """Send jobs through kills, power cuts, bad disks, clock steps and cut connections."""
+def campaign(
+    seed: int, seeds: int, short: bool, homes: int, only: str, without: str | None
+) -> None:
+    """Send jobs from every source through kills, bad disks, cut connections and lost data."""
     every = [fault for fault in FAULTS for _ in range(1 if short else fault.times)]
     chosen = [fault for fault in every if only in fault.name]
     if not chosen:
         raise click.BadParameter(f"the faults are: {'; '.join(each.name for each in FAULTS)}")
-    jobs = (600 if short else 10_000) * len(chosen) // len(every)
+    jobs, started = len(chosen) * (24 if short else 100), time.monotonic()
+    # A seed's callers and peers are one process, which needs a core to itself.
+    at_once, forks = min(seeds, len(os.sched_getaffinity(0))), get_context("fork")
     with _workspace() as folder:
-        run = Campaign(chosen, jobs, seed, without).run
-        report = anyio.run(run, folder, min(homes, len(chosen)))
-        planned = Counter(fault.name for fault in chosen)
+        run = partial(Campaign.run, folder=folder, shim=build_shim(folder))
+        campaigns = [Campaign(chosen, jobs, seed + n, without) for n in range(seeds)]
+        report = Report()
+        with ProcessPoolExecutor(at_once, forks) as pool:
+            for each in pool.map(partial(run, homes=min(homes, len(chosen))), campaigns):
+                report.add(each)
+        planned = Counter(fault.name for fault in chosen * seeds)
         _show("Faults that bit", {n: f"{report.bit[n]} of {report.struck[n]}" for n in planned})
-        _show("Figures", {"seed": seed, **report.figures})
+        _show("Figures", report.figures)
+        _show(
+            "Jobs accepted", {s: f"{report.accepted[s]} of {n}" for s, n in report.sources.items()}
+        )
         _show("Final stages", report.stages)
         _show("Codes in answers to allowed jobs", dict(report.codes.most_common()))
         broken = Counter(breach.promise for breach in report.breaches)
         _show("Breaches", {promise: broken[promise] for promise in PROMISES})
+        click.echo(
+            f"Total: {report.figures['jobs']:,} jobs through {report.bit.total():,} faults, "
+            f"with {seeds} seed(s) from {seed}, in {time.monotonic() - started:.0f} s. "
+            f"Breaches: {broken.total()}."
+        )
         problems = [f"{name} bit too rarely" for name in planned - report.bit]
         for promise in broken:
             details = [each.detail for each in report.breaches if each.promise == promise]
@@ -102,7 +123,7 @@ def _workspace() -> Iterator[Path]:
 def _show(title: str, rows: Mapping[str, object]) -> None:
     click.echo(title)
     for name, value in rows.items():
-        click.echo(f"  {name:<56}{value:>10}")
+        click.echo(f"  {name:<48}{value:>18}")
 
 
 main()

@@ -9,24 +9,25 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import countOf
 from pathlib import Path
 
 import anyio
-import anyio.to_thread
 import msgspec
 
 from faults.catalogue import Fault
-from faults.household import ONCEWARD, Household, World, household
-from faults.machine import build_shim
-from faults.process import Crashed, Suspended
-from faults.traffic import SATELLITES
-from faults.verdict import ALARMED, UNRECOVERED, Breach
+from faults.household import Household, World, household
+from faults.launch import Launcher
+from faults.process import Crashed, Suspended, until
+from faults.verdict import ALARMED, LAPSED, UNRECOVERED, Breach, Final
 from onceward_conformance import ReferenceCloud
 from tests.support.mosquitto import Mosquitto
 
 _RECOVERY_S = 180
-_TRIES_TO_BITE = 3
+_TRIES_TO_BITE = 5
+_SMALLEST_BATCH = 16
+_FIRST_PORT, _PORTS_PER_SEED, _SEEDS_APART = 8470, 16, 1000
 
 
 @dataclass
@@ -36,28 +37,37 @@ class Report:
     figures: Counter[str] = field(default_factory=Counter)
     struck: Counter[str] = field(default_factory=Counter)
     bit: Counter[str] = field(default_factory=Counter)
+    sources: Counter[str] = field(default_factory=Counter)
+    accepted: Counter[str] = field(default_factory=Counter)
+    """By source."""
     stages: Counter[str] = field(default_factory=Counter)
     codes: Counter[str] = field(default_factory=Counter)
     breaches: list[Breach] = field(default_factory=list)
 
+    def add(self, other: "Report") -> None:
+        for each in fields(self):
+            own, more = getattr(self, each.name), getattr(other, each.name)
+            own.update(more) if isinstance(own, Counter) else own.extend(more)
+
 
 class Campaign:
-    """One run of these faults, with about `jobs` jobs spread among them."""
+    """One run of these faults, with at least `jobs` jobs spread among them."""
 
     def __init__(self, faults: Sequence[Fault], jobs: int, seed: int, without: str | None) -> None:
         self.report = Report()
         self._faults = random.Random(seed).sample(faults, len(faults))
         self._jobs = jobs
         self._seed = seed
-        self._program = (
-            [sys.executable, "-m", "faults.sabotage", without] if without else [ONCEWARD]
-        )
+        self._without = without
         self._houses: dict[str, Household] = {}
 
-    async def run(self, folder: Path, homes: int) -> Report:
-        started, batch = time.monotonic(), math.ceil(self._jobs / len(self._faults))
-        shim = build_shim(folder)
-        with Mosquitto(folder / "broker") as broker:
+    def run(self, folder: Path, shim: Path, homes: int) -> Report:
+        anyio.run(self._run, folder, shim, Launcher(shim, self._without), homes)
+        return self.report
+
+    async def _run(self, folder: Path, shim: Path, launcher: Launcher, homes: int) -> None:
+        port = _FIRST_PORT + self._seed % _SEEDS_APART * _PORTS_PER_SEED
+        with Mosquitto(folder / f"broker-{self._seed}") as broker:
             async with (
                 ReferenceCloud(
                     broker.url, heartbeat_interval_ms=1000, requests_per_minute=None
@@ -65,11 +75,9 @@ class Campaign:
                 anyio.create_task_group() as tasks,
             ):
                 cloud.relay = self._relay
-                world = World(folder, self._seed, batch, self._program, shim, broker, cloud)
+                world = World(folder, self._seed, port, launcher, shim, broker, cloud)
                 for number in range(homes):
                     tasks.start_soon(self._run_home, world, number, self._faults[number::homes])
-        self.report.figures["seconds"] = round(time.monotonic() - started)
-        return self.report
 
     async def _run_home(self, world: World, number: int, faults: Sequence[Fault]) -> None:
         async with household(world, number) as house:
@@ -77,22 +85,27 @@ class Campaign:
             with house.until_repeat:
                 await self._put_through(house, faults)
             house.gateway.kill()
-            self.report.breaches += await anyio.to_thread.run_sync(house.breaches)
+            await house.errands.drop()
+            await until(lambda: house.gateway.status is not None)
+            found = await house.breaches()
+            self.report.breaches += found
             self._count(house)
 
     async def _put_through(self, house: Household, faults: Sequence[Fault]) -> None:
         during = "the first start"
         try:
             with anyio.fail_after(_RECOVERY_S):
-                await house.recover()
-                await house.cloud.ready(f"home/{SATELLITES[0]}")
-            for fault in faults:
+                await house.move_in()
+            share = math.ceil(self._jobs * len(faults) / len(self._faults))
+            for done, fault in enumerate(faults):
                 during = fault.name
+                # Errands and some faults bring jobs of their own, which count.
+                left = share - len(house.traffic.jobs)
+                house.batch = max(math.ceil(left / (len(faults) - done)), _SMALLEST_BATCH)
                 await self._strike(house, fault)
             during = "the end"
             with anyio.fail_after(_RECOVERY_S):
-                set_aside = await house.wind_down()
-            self.report.figures["receipts set aside"] += set_aside
+                await house.wind_down()
         except Suspended as alarm:
             self.report.breaches.append(Breach(ALARMED, f"{house.name}, {during}: {alarm}"))
         except (Crashed, TimeoutError) as error:
@@ -104,6 +117,7 @@ class Campaign:
         for _ in range(_TRIES_TO_BITE):
             started = time.monotonic()
             with anyio.fail_after(_RECOVERY_S):
+                house.errands.fault_begins()
                 bit = await fault.strike(house)
                 await house.recover()
             self.report.struck[fault.name] += 1
@@ -117,13 +131,13 @@ class Campaign:
 
     def _relay(self, topic: str, payload: bytes, carry: Callable[[], None]) -> None:
         """Note each receipt on the wire, including those that the Cloud drops or holds already."""
+        house = self._houses[topic.split("/")[3]]
+        if "/up/" in topic:
+            house.uplinks += payload
         if b'"receipt_sequence"' in payload:
-            house = self._houses[topic.split("/")[3]]
             receipt = msgspec.json.decode(payload)["payload"]
-            house.traffic.heard(
-                f"cloud:{receipt['job_id']}",
-                *map(receipt.get, ("stage", "failure_code", "evidence_digest")),
-            )
+            final = Final(receipt["stage"], receipt["evidence_digest"])
+            house.traffic.heard(f"cloud:{receipt['job_id']}", receipt.get("failure_code"), final)
             if strike := house.on_receipt:
                 house.on_receipt = None
                 strike()
@@ -131,23 +145,34 @@ class Campaign:
         carry()
 
     def _count(self, house: Household) -> None:
-        seen, dials = house.seen, house.machine.dials
+        seen, dials, jobs = house.seen, house.machine.dials, house.traffic.jobs
+        stages = {job: {each.stage for each in finals} for job, finals in seen.audited.items()}
+        sharing = Counter(seen.marks.values())
         self.report.figures.update(
             {
-                "jobs": len(seen.marks),
-                "jobs from the Cloud": sum(job.startswith("cloud:") for job in seen.marks),
-                "jobs on record": len(seen.ledger),
+                "jobs": len(jobs),
+                "jobs on record": sum(job.id in seen.ledger for job in jobs),
+                "jobs pruned": house.records.count("pruned_jobs"),
+                "jobs lost with data": sum(job.forgotten and job.id in stages for job in jobs),
+                "jobs under authority that had ended": countOf(seen.barred.values(), LAPSED),
                 "sendings": house.traffic.sent,
                 "effects": seen.effects.total(),
                 "effects of unknown jobs": sum(
-                    seen.effects[seen.marks[job]]
-                    for job, final in seen.audited.items()
-                    if final.stage == "unknown"
+                    seen.effects[mark]
+                    for job, mark in seen.marks.items()
+                    if stages.get(job) == {"unknown"} and sharing[mark] == 1
                 ),
+                "calls to the lock": seen.lock_calls,
+                "warnings of a code seen": house.owner.warnings,
+                "secrets searched for": len(house.records.secrets),
+                "notices": len(house.inbox.taken),
                 "failed syncs": dials.failed_syncs,
                 "writes that met a full disk": dials.failed_writes,
                 "writes lost to power cuts": house.machine.undone_writes,
             }
         )
-        self.report.stages.update(final.stage for final in seen.audited.values())
+        for job in jobs:
+            self.report.sources[job.source] += 1
+            self.report.accepted[job.source] += "provider-accepted" in stages.get(job.id, ())
+            self.report.stages.update(sorted(stages.get(job.id, ()))[:1])
         self.report.codes.update(house.traffic.codes)

@@ -1,286 +1,72 @@
-"""The faults that a campaign can cause.
+"""The faults that a campaign causes, and how often for each seed."""
 
-Each strikes a household under load, and returns whether it was seen to bite: to hit the gateway as
-intended. None cleans up after itself, since `Household.recover` ends them all.
-"""
-
-import time
-from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
 
-import anyio
-
-from faults.household import PROVIDER_TIMEOUT_S, Household
-from faults.process import Crashed, until
-from faults.traffic import mark_of
-from onceward_conformance.home.actions import ActionError
-from onceward_conformance.home.household import Call
-from onceward_conformance.kit.proxy import Proxy
-
-Strike = Callable[[Household], Awaitable[bool]]
-
-_HOUR_S = 3600
-_STEPS_S = (_HOUR_S, 30 * 24 * _HOUR_S, 20 * 365 * 24 * _HOUR_S)
-_FOR_GOOD = 1 << 40
+from faults import losses, strikes, upkeep
+from faults.strikes import Strike
 
 
 class Fault(NamedTuple):
     name: str
     strike: Strike
     times: int
-    """In the full campaign."""
     kills: bool = False
 
 
-async def kill_at_random(house: Household) -> bool:
-    goal = house.traffic.sent + house.random.randint(1, house.world.batch)
-    await house.load_until(lambda: house.traffic.sent >= goal)
-    await anyio.sleep(house.random.uniform(0, 0.01))
-    busy = house.traffic.in_flight > 0
-    house.gateway.kill()
-    await house.gateway.ended()
-    return busy
+def _kill(name: str, strike: Strike, times: int) -> Fault:
+    return Fault(name, strike, times, kills=True)
 
 
-async def kill_at_sync(house: Household, *, after: bool) -> bool:
-    """Just before a commit is durable, or just after it and before anything follows from it."""
-    house.machine.dials.steps_to_live = 2 * house.random.randint(0, 7) + 1 + after
-    if not await house.load_until(lambda: house.gateway.status is not None):
-        return False
-    await house.gateway.ended()
-    return True
+def _loss(name: str, harm: losses.Harm, times: int) -> Fault:
+    return _kill(name, partial(losses.go_back, harm=harm), times)
 
 
-async def kill_in_call(house: Household) -> bool:
-    """The provider has acted, and the gateway dies before it hears so."""
-
-    async def kill() -> None:
-        house.gateway.kill()
-
-    if not await _in_call(house, kill):
-        return False
-    await house.gateway.ended()
-    return True
-
-
-async def kill_at_receipt(house: Household) -> bool:
-    """The receipt has left the gateway, but the Cloud never gets it."""
-    house.on_receipt = house.gateway.kill
-    if not await house.load_until(lambda: not house.on_receipt):
-        return False
-    await house.gateway.ended()
-    return True
-
-
-async def kill_in_recovery(house: Household) -> bool:
-    """A kill that leaves jobs open, and another while the next start ends them."""
-    if not await kill_in_call(house):
-        return False
-    house.machine.dials.steps_to_live = house.random.randint(1, 6)
-    house.gateway.start()
-    if await house.gateway.ready_or_ended():
-        await kill_at_sync(house, after=True)
-        return False
-    await house.gateway.ended()
-    return True
-
-
-async def power_cut_at_sync(house: Household) -> bool:
-    return await kill_at_sync(house, after=False) and house.machine.lose_power() > 0
-
-
-async def power_cut_in_call(house: Household) -> bool:
-    """The call's own record is synced, so a sound gateway may have nothing to lose."""
-    if bit := await kill_in_call(house):
-        house.machine.lose_power()
-    return bit
-
-
-async def power_cut_without_clock(house: Household) -> bool:
-    """A box with no clock battery comes back in 1970."""
-    if not await power_cut_in_call(house):
-        return False
-    house.machine.dials.clock_offset_s = 60 - int(time.time())
-    house.gateway.start()
-    await house.gateway.ready()
-    return await _until_code(house, "CLOCK_IN_DOUBT")
-
-
-async def terminate(house: Household) -> bool:
-    calls = len(house.home.calls)
-    busy = await house.load_until(lambda: len(house.home.calls) > calls)
-    await house.gateway.stop()
-    return busy
-
-
-async def full_disk(house: Household) -> bool:
-    before = house.machine.dials.failed_writes
-    house.machine.fill_disk()
-    noticed = await _until_code(house, "STORAGE_FAILED", "AUDIT_INCOMPLETE")
-    await anyio.sleep(house.random.uniform(0, 1.5))
-    return noticed and house.machine.dials.failed_writes > before
-
-
-async def failing_sync(house: Household) -> bool:
-    """It begins while a call is out, so that its outcome cannot be recorded."""
-    dials, calls = house.machine.dials, len(house.home.calls)
-    before = dials.failed_syncs
-    await house.load_until(lambda: len(house.home.calls) > calls)
-    dials.syncs_to_fail = _FOR_GOOD
-    noticed = await _until_code(house, "STORAGE_FAILED", "AUDIT_INCOMPLETE")
-    await anyio.sleep(house.random.uniform(0, 1.5))
-    return noticed and dials.failed_syncs > before
-
-
-async def one_failing_sync(house: Household) -> bool:
-    dials, calls = house.machine.dials, len(house.home.calls) + house.random.randint(0, 5)
-    await house.load_until(lambda: len(house.home.calls) >= calls)
-    dials.syncs_to_fail = 1
-    if house.traffic.untried:
-        await until(lambda: not (dials.syncs_to_fail and house.traffic.untried))
-    return not dials.syncs_to_fail or await house.load_until(lambda: not dials.syncs_to_fail)
-
-
-async def kill_on_bad_disk(house: Household, spoil: Strike) -> bool:
-    """The next start meets the same disk. It may run or decline to, but it must not crash."""
-    bit = await spoil(house)
-    house.gateway.kill()
-    await house.gateway.ended()
-    house.gateway.start()
-    with anyio.move_on_after(20):
-        await house.gateway.ready_or_ended()
-    if house.gateway.status not in (None, 1):
-        raise Crashed(f"on a bad disk, the gateway ended with status {house.gateway.status}")
-    return bit
-
-
-async def clock_back(house: Household) -> bool:
-    house.machine.dials.clock_offset_s = -house.random.choice(_STEPS_S)
-    return await _until_code(house, "CLOCK_IN_DOUBT")
-
-
-async def clock_ahead(house: Household) -> bool:
-    """Then the clock is put right, and the owner says so."""
-    house.machine.dials.clock_offset_s = house.random.choice(_STEPS_S)
-    bit = await _until_code(house, "MESSAGE_EXPIRED")
-    house.machine.dials.clock_offset_s = 0
-    bit &= await _clock_in_doubt(house)
-    bit &= await _until_code(house, "MESSAGE_EXPIRED")
-    await house.gateway.ask("clock.accept")
-    if await _clock_in_doubt(house):
-        raise Crashed("the clock is still in doubt after it was accepted")
-    return bit
-
-
-async def provider_restart(house: Household) -> bool:
-    bit = await _in_call(house, anyio.sleep_forever)
-    await house.home.stop()
-    await anyio.sleep(house.random.uniform(0, 0.5))
-    await house.home.start()
-    return bit
-
-
-async def provider_error(house: Household) -> bool:
-    """The provider acts, and then answers with an error."""
-
-    async def fail() -> None:
-        raise ActionError("home_assistant_error", "The device did not acknowledge")
-
-    return await _in_call(house, fail)
-
-
-async def late_delivery(house: Household) -> bool:
-    """A call reaches the provider after the gateway has given up on it."""
-    wire = house.wires.provider
-    wire.freeze()
-    bit = await house.load_until(lambda: wire.held)
-    await anyio.sleep(PROVIDER_TIMEOUT_S + 0.5)
-    wire.thaw()
-    return bit
-
-
-async def cut(house: Household, name: str) -> bool:
-    """Bytes are lost with the connection: either both ways, or only on the way back."""
-    wire: Proxy = getattr(house.wires, name)
-    wire.freeze(replies_only=house.random.random() < 0.5)
-    bit = await house.load_until(lambda: wire.held)
-    await anyio.sleep(house.random.uniform(0, 0.1))
-    wire.cut()
-    wire.thaw()
-    return bit
-
-
-async def broker_restart(house: Household) -> bool:
-    """Every household loses the broker, whatever else it is going through."""
-    return await _lose_session(house, house.world.broker.restart)
-
-
-async def cloud_restart(house: Household) -> bool:
-    return await _lose_session(house, house.world.cloud._restart)
-
-
-async def _lose_session(house: Household, restart: Callable[[], object]) -> bool:
-    sessions = house.cloud.sessions
-    house.on_receipt = restart
-    if not await house.load_until(lambda: not house.on_receipt):
-        return False
-    await house.cloud.ready(after=sessions)
-    return True
-
-
-async def _in_call(house: Household, act: Callable[[], Awaitable[object]]) -> bool:
-    """Act when one of the next calls has had its effect, in place of the provider's answer."""
-    left = house.random.randint(1, 8)
-
-    async def count(call: Call) -> None:
-        nonlocal left
-        left -= 1
-        if not left:
-            house.on_call = None
-            house.seen.unacknowledged.add(mark_of(call))
-            await act()
-
-    house.on_call = count
-    return await house.load_until(lambda: not left)
-
-
-async def _clock_in_doubt(house: Household) -> bool:
-    return bool((await house.gateway.ask("health"))["clock_in_doubt"])
-
-
-async def _until_code(house: Household, *codes: str) -> bool:
-    def count() -> int:
-        return sum(house.traffic.codes[code] for code in codes)
-
-    before = count()
-    return await house.load_until(lambda: count() > before)
-
+_on_bad_disk, _unanswered = strikes.kill_on_bad_disk, strikes.unanswered_device
 
 FAULTS = (
-    Fault("kill at a random moment", kill_at_random, 34, kills=True),
-    Fault("kill before a sync", partial(kill_at_sync, after=False), 24, kills=True),
-    Fault("kill after a sync", partial(kill_at_sync, after=True), 24, kills=True),
-    Fault("kill during a call", kill_in_call, 30, kills=True),
-    Fault("kill as a receipt leaves", kill_at_receipt, 20, kills=True),
-    Fault("kill during recovery", kill_in_recovery, 12, kills=True),
-    Fault("power cut before a sync", power_cut_at_sync, 24, kills=True),
-    Fault("power cut during a call", power_cut_in_call, 20, kills=True),
-    Fault("power cut, back in 1970", power_cut_without_clock, 6, kills=True),
-    Fault("kill on a full disk", partial(kill_on_bad_disk, spoil=full_disk), 6, kills=True),
-    Fault("kill while syncs fail", partial(kill_on_bad_disk, spoil=failing_sync), 8, kills=True),
-    Fault("SIGTERM", terminate, 6),
-    Fault("full disk", full_disk, 8),
-    Fault("syncs fail for a while", failing_sync, 10),
-    Fault("one sync fails", one_failing_sync, 12),
-    Fault("clock steps back", clock_back, 8),
-    Fault("clock steps ahead", clock_ahead, 8),
-    Fault("provider restarts", provider_restart, 12),
-    Fault("provider acts, then fails", provider_error, 6),
-    Fault("call arrives after its timeout", late_delivery, 6),
-    Fault("provider connection cut", partial(cut, name="provider"), 12),
-    Fault("broker connection cut", partial(cut, name="broker"), 12),
-    Fault("HTTP connection cut", partial(cut, name="http"), 12),
-    Fault("broker restarts", broker_restart, 10),
-    Fault("Cloud restarts", cloud_restart, 6),
+    _kill("kill at a random moment", strikes.kill_at_random, 16),
+    _kill("kill before a sync", partial(strikes.kill_at_sync, after=False), 12),
+    _kill("kill after a sync", partial(strikes.kill_at_sync, after=True), 12),
+    _kill("kill during a call", strikes.kill_in_call, 12),
+    _kill("kill as a receipt leaves", strikes.kill_at_receipt, 8),
+    _kill("kill during recovery", strikes.kill_in_recovery, 5),
+    _kill("kill before MQTT answers", partial(_unanswered, name="plugs", kill=True), 5),
+    _kill("kill before ESPHome answers", partial(_unanswered, name="porch", kill=True), 5),
+    _kill("power cut before a sync", strikes.power_cut_at_sync, 12),
+    _kill("power cut during a call", strikes.power_cut_in_call, 10),
+    _kill("power cut, back in 1970", strikes.power_cut_without_clock, 3),
+    _kill("kill on a full disk", partial(_on_bad_disk, spoil=strikes.full_disk), 3),
+    _kill("kill while syncs fail", partial(_on_bad_disk, spoil=strikes.failing_sync), 4),
+    Fault("SIGTERM", strikes.terminate, 4),
+    Fault("full disk", strikes.full_disk, 6),
+    Fault("syncs fail for a while", strikes.failing_sync, 6),
+    Fault("one sync fails", strikes.one_failing_sync, 12),
+    Fault("clock steps back", strikes.clock_back, 6),
+    Fault("clock steps ahead", strikes.clock_ahead, 6),
+    Fault("provider restarts", strikes.provider_restart, 8),
+    Fault("provider acts, then fails", strikes.provider_error, 8),
+    Fault("call arrives after its timeout", strikes.late_delivery, 3),
+    Fault("provider connection cut", partial(strikes.cut, name="provider"), 8),
+    Fault("broker connection cut", partial(strikes.cut, name="broker"), 8),
+    Fault("HTTP connection cut", partial(strikes.cut, name="http"), 10),
+    Fault("MQTT answer lost", partial(_unanswered, name="plugs", kill=False), 6),
+    Fault("ESPHome answer lost", partial(_unanswered, name="porch", kill=False), 6),
+    Fault("plugs' broker restarts", partial(strikes.device_restart, name="plugs"), 3),
+    Fault("ESPHome device restarts", partial(strikes.device_restart, name="porch"), 3),
+    Fault("Cloud's broker restarts", strikes.broker_restart, 4),
+    Fault("Cloud restarts", strikes.cloud_restart, 3),
+    Fault("reload", partial(upkeep.reload, kill=False), 5),
+    Fault("reload of a mistake", upkeep.reload_with_mistake, 3),
+    _kill("reload, and a kill", partial(upkeep.reload, kill=True), 3),
+    Fault("rename", partial(upkeep.rename, kill=False), 4),
+    _kill("rename, and a kill", partial(upkeep.rename, kill=True), 3),
+    Fault("pruning of old jobs", partial(upkeep.prune, kill=False), 2),
+    _kill("pruning, and a kill", partial(upkeep.prune, kill=True), 2),
+    _loss("restore of a backup", losses.restore, 3),
+    _loss("restore cut short", losses.restore_cut_short, 2),
+    _loss("rollback, then suspend", losses.roll_back, 2),
+    _loss("log deleted", losses.delete_log, 2),
+    _loss("log cut short", losses.cut_log, 2),
+    _loss("log damaged", losses.damage_log, 2),
 )

@@ -2,10 +2,8 @@
 
 import json
 import random
-import subprocess
-import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,20 +12,23 @@ import anyio
 import httpx
 from anyio.abc import TaskGroup
 
+from faults.configuration import LOCK, PROVIDER_TIMEOUT_S, TOKEN, Configuration, at_home
+from faults.devices import BROKER_PASSWORD, DEVICE_KEY, Devices, devices
+from faults.errands import Errands
+from faults.launch import Launcher
 from faults.machine import Machine, small_disk
+from faults.owner import Owner
+from faults.poster import Poster
 from faults.process import GatewayProcess, until
-from faults.traffic import ANNOUNCE, POWER, SATELLITES, SWITCHES, UNGRANTED, Traffic, mark_of
-from faults.verdict import UNRECORDED, UNRECOVERED, UNVERIFIED, Breach, Evidence, Final, judge
-from onceward.store.folder import check_whole, reading
+from faults.records import Records
+from faults.traffic import ANNOUNCE, LENT, OTHERS, SATELLITES, SWITCHES, Traffic, mark_of
+from faults.verdict import UNRECOVERED, Breach, Evidence, judge
 from onceward_conformance import ReferenceCloud, VirtualHome
 from onceward_conformance.home.household import Call
 from onceward_conformance.kit.proxy import Proxy
+from tests.bookings import site as booking
+from tests.support import inbox as notices
 
-ONCEWARD = str(Path(sys.executable).with_name("onceward"))
-PROVIDER_TIMEOUT_S = 3
-
-_TOKEN = "the-campaign's-admin-token"
-_FIRST_HTTP_PORT = 8470
 _MOST_BATCHES = 40
 
 
@@ -37,8 +38,8 @@ class World:
 
     folder: Path
     seed: int
-    batch: int
-    program: Sequence[str]
+    first_port: int
+    launcher: Launcher
     shim: Path
     broker: Any
     cloud: ReferenceCloud
@@ -51,6 +52,8 @@ class Wires:
     provider: Proxy
     broker: Proxy
     http: Proxy
+    plugs: Proxy
+    porch: Proxy
 
 
 class Household:
@@ -59,23 +62,37 @@ class Household:
     def __init__(
         self,
         world: World,
-        folder: Path,
         machine: Machine,
         home: VirtualHome,
+        devices: Devices,
+        inbox: Any,
         wires: Wires,
         http: httpx.AsyncClient,
+        poster: Poster,
         tasks: TaskGroup,
     ) -> None:
         self.world, self.machine, self.home, self.wires = world, machine, home, wires
+        self.devices, self.inbox, self.tasks = devices, inbox, tasks
+        self.folder = folder = machine.disk.parent
         self.name = folder.name
-        self.random = random.Random(f"{world.seed} {self.name} faults")
-        self.seen = Evidence()
-        self.config = folder / "gateway.toml"
-        self.cloud = world.cloud.enrol()
-        self.gateway = GatewayProcess(world.program, self.config, machine)
-        self.traffic = Traffic(
-            f"{world.seed} {self.name}", tasks, self.cloud, http, self.seen, lambda: self.gateway.up
+        seed = f"{world.seed} {self.name}"
+        self.random = random.Random(f"{seed} faults")
+        self.seen = seen = Evidence()
+        self.config = Configuration(
+            folder / "gateway.toml", wires.plugs.port, wires.porch.port, wires.http.upstream_port
         )
+        self.cloud = world.cloud.enrol()
+        self.gateway = gateway = GatewayProcess(world.launcher, self.config.path, machine)
+        self.traffic = Traffic(seed, tasks, self.cloud, poster, seen, lambda: gateway.up)
+        self.records = Records(gateway, machine.disk, seen)
+        self.owner = Owner(gateway, http, self.traffic, self.records, home.lock, seen)
+        self.errands = Errands(
+            f"{seed} errands", self.owner, self.traffic, seen, home.lock, folder / "scripts"
+        )
+        self.batch = 0
+        """How many jobs a fault starts at a time."""
+        self.uplinks = bytearray()
+        """All that the gateway has sent to the Cloud."""
         self.on_call: Callable[[Call], Awaitable[object]] | None = None
         self.on_receipt: Callable[[], object] | None = None
         """Called in place of the next receipt's delivery to the Cloud."""
@@ -83,39 +100,53 @@ class Household:
         """Cancelled by the first repeated effect, after which there is nothing left to learn."""
         home.on_call = self._called
 
-    def configure(self, transport: str) -> None:
-        folder, wires = self.config.parent, self.wires
-        for entity in (*SWITCHES, *SATELLITES, UNGRANTED):
-            self.home.add(entity)
-        (folder / "admin.token").touch(0o600)
-        (folder / "admin.token").write_text(_TOKEN)
-        adapter = self.home.adapter_table(folder, transport=transport)
-        tables = [
-            'data_dir = "disk"',
-            adapter.replace(self.home.url, f"http://127.0.0.1:{wires.provider.port}"),
+    def configure(self, transport: str, site: Any) -> None:
+        folder, wires, home = self.folder, self.wires, self.home
+        ids = {entity: home.add(entity) for entity in (*SWITCHES, *SATELLITES, *OTHERS)}
+        self.errands.lent_identity, self.errands.site = f"home/#{ids[LENT]}", site
+        adapter = home.adapter_table(folder, transport=transport)
+        self.config.tables += [
+            adapter.replace(home.url, f"http://127.0.0.1:{wires.provider.port}"),
             f"timeout_s = {PROVIDER_TIMEOUT_S}",
-            f'[plugins.http]\nlisten = "127.0.0.1:{wires.http.upstream_port}"',
-            'admin_token_file = "admin.token"\nrequests_per_s = 100000',
             self.cloud.table(
                 folder,
                 url=f"mqtt://127.0.0.1:{wires.broker.port}",
-                expose=["home/switch.*", "home/assist_satellite.*"],
+                expose=["home/switch.relay_*", "home/assist_satellite.room_*"],
                 offer_capabilities=[ANNOUNCE],
                 handshake_retry_s=0.5,
                 resend_s=0.5,
             ),
+            self.inbox.table(folder) + "poll_s = 3",
         ]
-        for who in ("api:admin", "cloud:user-homeowner"):
-            for capability, entities in ((POWER, SWITCHES), (ANNOUNCE, SATELLITES)):
-                targets = json.dumps([f"home/{entity}" for entity in entities])
-                tables.append(f'[[grants]]\nwho = "{who}"\ncapability = "{capability}"')
-                tables.append(f"targets = {targets}")
-        self.config.write_text("\n".join(tables) + "\n")
+        if site:
+            self.errands.show()
+            self.config.write_secret("flat.url", site.url)
+            self.config.tables.append(
+                '[plugins.bookings.calendars.flat]\nurl_file = "flat.url"\n'
+                f"targets = {at_home(LENT)}\nlocks = {at_home(LOCK)}"
+            )
+        self.config.write_first()
+        self.records.secrets |= {
+            home.token: "Home Assistant's token",
+            TOKEN: "the admin token",
+            BROKER_PASSWORD: "the broker's password",
+            DEVICE_KEY: "the ESPHome key",
+            (folder / "gateway.key").read_text().strip(): "the gateway's Cloud key",
+            booking.SECRET: "the feed's address",
+            notices.SECRET: "the notices' address",
+        }
+
+    async def move_in(self) -> None:
+        await self.recover()
+        await self.cloud.ready(*at_home(SATELLITES[0]))
+        issued = await self.gateway.ask("tokens.issue", name="sitter")
+        self.records.secrets[issued["token"]] = "a caller's token"
+        self.tasks.start_soon(self.errands.run)
 
     async def load_until(self, struck: Callable[[], object]) -> bool:
         """Send batches of jobs until the fault strikes. False if it never does."""
         for _ in range(_MOST_BATCHES):
-            self.traffic.start(self.world.batch)
+            self.traffic.start(self.batch)
             await until(lambda: struck() or not self.traffic.untried, 0.002)
             if struck():
                 return True
@@ -130,49 +161,51 @@ class Household:
         await self.gateway.ready()
         await until(lambda: not self.traffic.unsettled or self.gateway.status is not None)
         await self.gateway.ready()
+        await self.owner.check_lock()
+        self.records.search_latest_commits()
 
-    async def wind_down(self) -> int:
-        """Let the outbox drain, and stop the gateway. Returns how many receipts are set aside."""
+    async def wind_down(self) -> None:
+        """Finish the errands, let the outbox drain, and stop the gateway."""
+        await self.errands.finish()
+        await self.owner.check_lock()
         while True:
             link = await self.gateway.ask("cloudlink.status")
-            with reading(self.machine.disk) as database:
-                still_open = database.execute("SELECT count(*) FROM jobs WHERE open").get
-            if not (still_open or link["pending_receipts"] or self.traffic.in_flight):
+            is_busy = self.records.count("jobs WHERE open") or self.traffic.in_flight
+            # After a restore, a second receipt for one job is set aside, but only slowly.
+            is_owing = link["pending_receipts"] and self.traffic.owed_to_cloud(
+                self.records.ledger()
+            )
+            if not (is_busy or is_owing):
                 break
             await anyio.sleep(0.1)
         await self.traffic.collect()
+        await self.records.search("the metrics", (await self.owner.ask("GET", "/metrics")).content)
         await self.gateway.stop()
-        return int(link["set_aside_receipts"])
 
-    def breaches(self) -> list[Breach]:
+    async def breaches(self) -> list[Breach]:
         """Read what the dead gateway has left, and hold it against what the others saw."""
-        found, export = [], self.config.with_name("audit.jsonl")
-        for verb in ("export", "verify"):
-            command = [ONCEWARD, "audit", verb, "-c", str(self.config), str(export)]
-            result = subprocess.run(command, capture_output=True, text=True)
-            if result.returncode:
-                found.append(Breach(UNVERIFIED, result.stderr.strip()))
-        for line in export.read_text().splitlines()[:-1] if export.exists() else ():
-            self._note_audited(json.loads(line))
-        with reading(self.machine.disk) as database:
-            check_whole(database)
-            self.seen.ledger = {job for (job,) in database.execute("SELECT id FROM jobs")}
-        if "Traceback" in self.gateway.log.read_text():
-            found.append(Breach(UNRECOVERED, f"{self.gateway.log} holds a traceback"))
-        if len(self.home.calls) != self.seen.effects.total():
-            found.append(Breach(UNRECORDED, f"{self.name} got calls that were not well formed"))
-        return [*found, *judge(self.seen)]
-
-    def _note_audited(self, entry: dict[str, Any]) -> None:
-        details = entry["details"]
-        if entry["kind"] == "job.attempted":
-            self.seen.attempts[details["job"]] += 1
-        elif entry["kind"] in ("job.finished", "job.refused"):
-            self.seen.audited[details["job"]] = Final(details["stage"], f"sha256:{entry['hash']}")
+        records, log = self.records, self.gateway.log
+        await records.read_audit(verify=True)
+        records.check_pages()
+        self.seen.ledger = records.ledger()
+        self.seen.effects.update(self.devices.effects())
+        await records.search_folder()
+        await records.search("the log", log.read_bytes())
+        await records.search("a notice", json.dumps(self.inbox.taken).encode())
+        await records.search("a receipt", bytes(self.traffic.answers))
+        await records.search("a message to the Cloud", bytes(self.uplinks))
+        if "Traceback" in log.read_text():
+            records.breaches.add(Breach(UNRECOVERED, f"{log} holds a traceback"))
+        return [*records.breaches, *judge(self.seen)]
 
     async def _called(self, call: Call) -> None:
+        if call.action.startswith("zwave_js."):
+            self.seen.lock_calls += 1
+            if code := call.data.get("usercode"):
+                self.records.secrets[code] = "a door code"
+            return
         self.seen.effects[mark := mark_of(call)] += 1
-        if self.seen.effects[mark] > 1:
+        if self.seen.effects[mark] > 1 and call.entity_id in SATELLITES:
             self.until_repeat.cancel()
         if self.on_call:
             await self.on_call(call)
@@ -180,25 +213,32 @@ class Household:
 
 @asynccontextmanager
 async def household(world: World, number: int) -> AsyncIterator[Household]:
-    folder = world.folder / f"home-{number}"
+    folder = world.folder / f"home-{world.seed}.{number}"
     folder.mkdir()
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        disk = stack.enter_context(small_disk(folder / "disk"))
-        home = await enter(VirtualHome())
-        ports = (home.port, world.broker.port, _FIRST_HTTP_PORT + number)
-        wires = Wires(*[await enter(Proxy(port)) for port in ports])
+        machine = Machine(
+            folder / "panel", stack.enter_context(small_disk(folder / "disk")), world.shim
+        )
+        home, others = await enter(VirtualHome()), await enter(devices(folder))
+        inbox = stack.enter_context(notices.Inbox())
+        # Each start parses the feed in a new process, which costs more than the start itself.
+        site = None if number % 4 else stack.enter_context(booking.booking_site())
+        ports = (home.port, world.broker.port, world.first_port + number)
+        wires = Wires(
+            *[await enter(Proxy(p)) for p in (*ports, others.broker.port, others.porch.port)]
+        )
         http = httpx.AsyncClient(
             base_url=f"http://127.0.0.1:{wires.http.port}",
-            headers={"Authorization": f"Bearer {_TOKEN}"},
+            headers={"Authorization": f"Bearer {TOKEN}"},
             timeout=30,
             trust_env=False,
         )
-        machine = Machine(folder / "panel", disk, world.shim)
         await enter(http)
+        poster = await enter(aclosing(Poster(wires.http.port, TOKEN)))
         tasks = await enter(anyio.create_task_group())
         stack.callback(tasks.cancel_scope.cancel)
-        made = Household(world, folder, machine, home, wires, http, tasks)
+        made = Household(world, machine, home, others, inbox, wires, http, poster, tasks)
         stack.callback(made.gateway.kill)
-        made.configure("websocket" if number % 2 else "rest")
+        made.configure("websocket" if number % 2 else "rest", site)
         yield made

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_DISK_MB = 48
+_DISK_MB = 64
 _UNDO_HEAD = struct.Struct("3q")
 
 
@@ -61,7 +61,7 @@ class Machine:
         self.disk = disk
         self.environment = {**os.environ, "LD_PRELOAD": str(shim), "FAULTS_PANEL": str(panel)}
         self.undone_writes = 0
-        self._panel = panel
+        self.panel = panel
         self._ballast = disk / "ballast"
         with (panel / "dials").open("w+b") as file:
             file.truncate(ctypes.sizeof(Dials))
@@ -83,7 +83,7 @@ class Machine:
     def lose_power(self) -> int:
         """Take back the writes of a dead process that were not synced. Returns how many."""
         before = self.undone_writes
-        for log in self._panel.glob("*.undo"):
+        for log in self.panel.glob("*.undo"):
             for offset, size, old in reversed(list(_undo_records(log.read_bytes()))):
                 with (self.disk / log.stem).open("r+b", buffering=0) as file:
                     os.pwrite(file.fileno(), old, offset)
@@ -91,6 +91,11 @@ class Machine:
                 self.undone_writes += 1
             log.unlink()
         return self.undone_writes - before
+
+    def write_back(self) -> None:
+        """Let what a dead process wrote reach the disk, as it does in time if the power holds."""
+        for log in self.panel.glob("*.undo"):
+            log.unlink()
 
 
 def _undo_records(log: bytes) -> Iterator[tuple[int, int, bytes]]:

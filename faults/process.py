@@ -3,12 +3,13 @@
 A death that the campaign did not cause is an error.
 """
 
+import os
 import signal
-import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 
@@ -16,13 +17,16 @@ from faults.machine import Machine
 from onceward import OncewardError
 from onceward.runtime import control_socket
 
+if TYPE_CHECKING:
+    from faults.launch import Launcher
+
 
 class Crashed(Exception):
     """The gateway ended, or failed to recover, in a way that no fault explains."""
 
 
 class Suspended(Exception):
-    """The gateway says that it lost commits. No fault loses a synced write, so it never should."""
+    """The gateway says that it lost commits, though no fault has taken a synced write."""
 
 
 async def until(condition: Callable[[], object], poll_s: float = 0.01) -> None:
@@ -31,28 +35,44 @@ async def until(condition: Callable[[], object], poll_s: float = 0.01) -> None:
 
 
 class GatewayProcess:
-    def __init__(self, program: Sequence[str], config: Path, machine: Machine) -> None:
+    def __init__(self, launcher: "Launcher", config: Path, machine: Machine) -> None:
         self.up = False
         """From when it first could act until its death."""
+        self.may_be_suspended = False
+        """From a loss of data until the owner has confirmed it."""
         self.log = config.with_suffix(".log")
-        self._command = [*program, "run", "-c", str(config)]
+        self._launcher = launcher
+        self._config = config
         self._machine = machine
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: BaseProcess | None = None
 
     @property
     def status(self) -> int | None:
         """None while it runs."""
-        return self._process.poll() if self._process else 0
+        return self._process.exitcode if self._process else 0
 
     def start(self) -> None:
-        with self.log.open("a") as log:
-            environment = self._machine.environment
-            self._process = subprocess.Popen(self._command, stdout=log, stderr=log, env=environment)
+        self._process = self._launch("run", bent=True)
 
     def kill(self, number: int = signal.SIGKILL) -> None:
-        if self._process:
-            self._process.send_signal(number)
+        if self._process and self._process.pid and self.status is None:
+            with suppress(ProcessLookupError):
+                os.kill(self._process.pid, number)
         self.up = False
+
+    async def command(self, *arguments: object, bent: bool = False) -> int | None:
+        """Run another `onceward` command to its end. A `bent` one meets the machine's faults."""
+        process = self._launch(*arguments, bent=bent)
+        await until(lambda: process.exitcode is not None)
+        return process.exitcode
+
+    async def must(self, *arguments: object) -> None:
+        if await self.command(*arguments):
+            raise Crashed(f"`onceward {arguments[0]}` failed: see {self.log}")
+
+    def _launch(self, *arguments: object, bent: bool) -> BaseProcess:
+        panel = self._machine.panel if bent else None
+        return self._launcher.start([*arguments, "-c", self._config], self.log, panel)
 
     async def ended(self, expected: int = -signal.SIGKILL) -> None:
         await until(lambda: self.status is not None)
@@ -64,8 +84,8 @@ class GatewayProcess:
         self.kill(signal.SIGTERM)
         await self.ended(0)
 
-    async def ask(self, control: str) -> Any:
-        return await control_socket.call(self._machine.disk, control, {})
+    async def ask(self, control: str, **arguments: object) -> Any:
+        return await control_socket.call(self._machine.disk, control, arguments)
 
     async def ready_or_ended(self) -> bool:
         """Wait until the database, the provider and the Cloud are all in order, or it is dead."""
@@ -76,7 +96,7 @@ class GatewayProcess:
                 if health["ready"] and all(part["ready"] for part in health["parts"]):
                     # A suspended gateway is ready too, but gives earlier offers no receipt.
                     why, _ = await self.ask("restore.suspended")
-                    if why:
+                    if why and not self.may_be_suspended:
                         raise Suspended(why)
                     return True
             await anyio.sleep(0.05)

@@ -1,6 +1,7 @@
 /* The disk and the clock of one gateway, bent from outside through LD_PRELOAD.
  *
- * $FAULTS_PANEL is a folder. Its file `dials` is shared memory that machine.py turns and reads.
+ * It bends nothing until it has a panel: a folder, from $FAULTS_PANEL or `faults_attach`.
+ * The panel's file `dials` is shared memory that machine.py turns and reads.
  * Beside it, each database file has an undo log of the writes that no sync has made durable.
  */
 #define _GNU_SOURCE
@@ -29,14 +30,18 @@ static volatile struct {
 static const char *panel;
 static int (*real_clock_gettime)(clockid_t, struct timespec *);
 
-__attribute__((constructor)) static void attach(void) {
+void faults_attach(const char *folder) {
     char path[PATH_MAX];
-    panel = getenv("FAULTS_PANEL");
+    panel = strdup(folder);
     snprintf(path, sizeof path, "%s/dials", panel);
     int file = open(path, O_RDWR);
     dials = mmap(NULL, sizeof *dials, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (dials == MAP_FAILED) abort();
     close(file);
+}
+
+__attribute__((constructor)) static void attach_at_start(void) {
+    if (getenv("FAULTS_PANEL")) faults_attach(getenv("FAULTS_PANEL"));
 }
 
 int clock_gettime(clockid_t clock, struct timespec *now) {
@@ -79,6 +84,7 @@ static void remember_old_bytes(int file, size_t count, off64_t offset) {
 }
 
 ssize_t pwrite64(int file, const void *bytes, size_t count, off64_t offset) {
+    if (!dials) return syscall(SYS_pwrite64, file, bytes, count, offset);
     if (!dials->sync_delay_us) remember_old_bytes(file, count, offset);
     ssize_t written = syscall(SYS_pwrite64, file, bytes, count, offset);
     if (written < 0 && errno == ENOSPC) dials->failed_writes++;
@@ -86,6 +92,7 @@ ssize_t pwrite64(int file, const void *bytes, size_t count, off64_t offset) {
 }
 
 static int sync_file(long call, int file) {
+    if (!dials) return syscall(call, file);
     step();
     dials->syncs++;
     if (dials->sync_delay_us) usleep(dials->sync_delay_us);

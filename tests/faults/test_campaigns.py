@@ -12,6 +12,8 @@ from faults import verdict
 
 pytestmark = [pytest.mark.interop, pytest.mark.timeout(900)]
 
+ERRANDS = ("grant", "consent", "script", "pass", "booking")
+
 
 @pytest.fixture
 def faults():
@@ -28,7 +30,7 @@ def faults():
 
 
 def figure(result, name):
-    return int(re.search(rf"^  {name} +(\d+)$", result.stdout, re.MULTILINE)[1])
+    return int(re.search(rf"^  {name} +(\d+)( of \d+)?$", result.stdout, re.MULTILINE)[1])
 
 
 def test_every_promise_holds_through_every_fault(faults):
@@ -37,6 +39,10 @@ def test_every_promise_holds_through_every_fault(faults):
     assert figure(result, "jobs") >= 600
     assert figure(result, "effects") >= 200
     assert figure(result, "effects of unknown jobs") > 0
+    for name in ("jobs pruned", "jobs lost with data", "warnings of a code seen", "notices"):
+        assert figure(result, name) > 0
+    for source in ("HTTP", "Cloud", "MQTT", "ESPHome", *ERRANDS):
+        assert figure(result, source) > 0
 
 
 @pytest.mark.parametrize(
@@ -45,6 +51,12 @@ def test_every_promise_holds_through_every_fault(faults):
         ("guard", "connection cut", [verdict.REPEATED]),
         ("guard-on-unknown", "kill during", [verdict.REPEATED]),
         ("sync", "power cut during a call", [verdict.UNRECORDED, verdict.ALARMED]),
+        ("revocation", "HTTP connection cut", [verdict.LAPSED]),
+        ("count", "HTTP connection cut", [verdict.LAPSED]),
+        ("alarm", "log deleted", [verdict.LAPSED]),
+        ("spent-yes", "HTTP connection cut", [verdict.REUSED]),
+        ("warning", "HTTP connection cut", [verdict.UNWARNED]),
+        ("masking", "HTTP connection cut", [verdict.LEAKED]),
     ],
 )
 def test_the_campaign_fails_without_a_safeguard(faults, safeguard, fault, promises):
