@@ -49,9 +49,11 @@ def main() -> None:
 @click.option("--short", is_flag=True, help="Each fault once, with fewer jobs.")
 @click.option("--homes", type=click.IntRange(1, 16), default=4, show_default=True)
 @click.option("--only", default="", help="Only the faults with this in their name.")
-@click.option("--without", type=click.Choice(list(SAFEGUARDS)), help="Remove a safeguard.")
+@click.option(
+    "--without", type=click.Choice(list(SAFEGUARDS)), multiple=True, help="Remove a safeguard."
+)
 def campaign(
-    seed: int, seeds: int, short: bool, homes: int, only: str, without: str | None
+    seed: int, seeds: int, short: bool, homes: int, only: str, without: tuple[str, ...]
 ) -> None:
     """Send jobs from every source through kills, bad disks, cut connections and lost data."""
     every = [fault for fault in FAULTS for _ in range(1 if short else fault.times)]

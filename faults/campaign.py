@@ -53,7 +53,9 @@ class Report:
 class Campaign:
     """One run of these faults, with at least `jobs` jobs spread among them."""
 
-    def __init__(self, faults: Sequence[Fault], jobs: int, seed: int, without: str | None) -> None:
+    def __init__(
+        self, faults: Sequence[Fault], jobs: int, seed: int, without: Sequence[str]
+    ) -> None:
         self.report = Report()
         self._faults = random.Random(seed).sample(faults, len(faults))
         self._jobs = jobs
@@ -80,6 +82,14 @@ class Campaign:
                     tasks.start_soon(self._run_home, world, number, self._faults[number::homes])
 
     async def _run_home(self, world: World, number: int, faults: Sequence[Fault]) -> None:
+        try:
+            await self._judge_home(world, number, faults)
+        except* Crashed as errors:  # An errand or a caller got an answer that nothing explains.
+            self.report.breaches.append(
+                Breach(UNRECOVERED, f"seed {self._seed}: {errors.exceptions}")
+            )
+
+    async def _judge_home(self, world: World, number: int, faults: Sequence[Fault]) -> None:
         async with household(world, number) as house:
             self._houses[house.cloud.gateway_id] = house
             with house.until_repeat:

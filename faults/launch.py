@@ -20,9 +20,9 @@ _FORKS = multiprocessing.get_context("forkserver")
 
 
 class Launcher:
-    """One for each process. What it starts has `shim` loaded, and lacks the safeguard `without`."""
+    """One for each process. What it starts has `shim` loaded, and lacks those safeguards."""
 
-    def __init__(self, shim: Path, without: str | None) -> None:
+    def __init__(self, shim: Path, without: Sequence[str]) -> None:
         self._without = without
         _FORKS.set_forkserver_preload(["faults.preloaded"])
         with patch.dict(os.environ, LD_PRELOAD=str(shim)):
@@ -39,13 +39,13 @@ class Launcher:
         return process
 
 
-def _run(arguments: list[str], log: Path, panel: Path | None, without: str | None) -> None:
+def _run(arguments: list[str], log: Path, panel: Path | None, without: Sequence[str]) -> None:
     with log.open("a") as file:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(file.fileno(), stream.fileno())
     del os.environ["LD_PRELOAD"]
     if panel:
         ctypes.CDLL(None).faults_attach(bytes(panel))
-    if without:
-        setattr(*SAFEGUARDS[without])
+    for name in without:
+        setattr(*SAFEGUARDS[name])
     main(arguments, "onceward")

@@ -17,7 +17,7 @@ class Poster:
         self._idle: list[httpcore.AsyncHTTPConnection] = []
 
     async def send(self, route: str, body: dict[str, Any] | None = None) -> tuple[int, bytes]:
-        """The status and content of the answer. With no body it is a GET. Raises one of `BROKEN`."""
+        """The status and the content. With no body it is a GET. Raises one of `BROKEN`."""
         while self._idle and self._idle[-1].has_expired():
             await self._idle.pop().aclose()
         connection = self._idle.pop() if self._idle else httpcore.AsyncHTTPConnection(self._origin)

@@ -37,7 +37,7 @@ async def until(condition: Callable[[], object], poll_s: float = 0.01) -> None:
 class GatewayProcess:
     def __init__(self, launcher: "Launcher", config: Path, machine: Machine) -> None:
         self.up = False
-        """From when it first could act until its death."""
+        """From when all its adapters first could act, until its death."""
         self.may_be_suspended = False
         """From a loss of data until the owner has confirmed it."""
         self.log = config.with_suffix(".log")
@@ -92,7 +92,8 @@ class GatewayProcess:
         while self.status is None:
             with suppress(OncewardError):
                 health = await self.ask("health")
-                self.up |= health["ready"]
+                adapters = [part for part in health["parts"] if part["role"] == "adapter"]
+                self.up |= health["ready"] and all(part["ready"] for part in adapters)
                 if health["ready"] and all(part["ready"] for part in health["parts"]):
                     # A suspended gateway is ready too, but gives earlier offers no receipt.
                     why, _ = await self.ask("restore.suspended")

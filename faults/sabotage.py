@@ -13,7 +13,7 @@ from onceward.jobs import ledger
 from onceward.runtime import lifecycle
 from onceward.store import folder
 from onceward.store.transaction import Transaction
-from onceward_plugins.passes.model import Pass
+from onceward_plugins.passes import views
 
 _known, _opened = ledger.known, folder.opened
 
@@ -53,6 +53,6 @@ SAFEGUARDS: dict[str, tuple[object, str, object]] = {
     "count": (permit, "spend", _nothing),
     "alarm": (lifecycle, "notice_lost_commits", _nothing),
     "spent-yes": (consents, "use", _nothing),
-    "warning": (Pass, "may_still_work", lambda *_: False),
+    "warning": (views, "_lingering", lambda _: ("ok", "Code removed", "")),
     "masking": (arguments, "masked", lambda _, values: dict(values)),
 }

@@ -48,15 +48,11 @@ def test_every_promise_holds_through_every_fault(faults):
 @pytest.mark.parametrize(
     ("safeguard", "fault", "promises"),
     [
-        ("guard", "connection cut", [verdict.REPEATED]),
-        ("guard-on-unknown", "kill during", [verdict.REPEATED]),
+        ("guard", "HTTP connection cut", [verdict.REPEATED]),
+        ("guard-on-unknown", "kill during a call", [verdict.REPEATED]),
         ("sync", "power cut during a call", [verdict.UNRECORDED, verdict.ALARMED]),
-        ("revocation", "HTTP connection cut", [verdict.LAPSED]),
         ("count", "HTTP connection cut", [verdict.LAPSED]),
         ("alarm", "log deleted", [verdict.LAPSED]),
-        ("spent-yes", "HTTP connection cut", [verdict.REUSED]),
-        ("warning", "HTTP connection cut", [verdict.UNWARNED]),
-        ("masking", "HTTP connection cut", [verdict.LEAKED]),
     ],
 )
 def test_the_campaign_fails_without_a_safeguard(faults, safeguard, fault, promises):
@@ -64,6 +60,19 @@ def test_the_campaign_fails_without_a_safeguard(faults, safeguard, fault, promis
     assert result.returncode == 1, result.stdout + result.stderr
     for promise in promises:
         assert figure(result, promise) > 0
+
+
+def test_each_breach_of_authority_or_secrecy_fires_without_its_safeguard(faults):
+    """One run serves for all four, since none of these safeguards bears on another's breach."""
+    breaches = {
+        "revocation": verdict.LAPSED,
+        "spent-yes": verdict.REUSED,
+        "warning": verdict.UNWARNED,
+        "masking": verdict.LEAKED,
+    }
+    result = faults("campaign", "--only", "HTTP connection", *(f"--without={b}" for b in breaches))
+    assert result.returncode == 1, result.stdout + result.stderr
+    assert {each for each in verdict.PROMISES if figure(result, each)} == {*breaches.values()}
 
 
 def test_a_fleet_loses_no_receipt_and_repeats_no_effect_through_every_fault(faults):
