@@ -45,9 +45,11 @@ suite-%:
 	tests/lab/run.sh $* --durations 3
 
 SEED ?= 1
+# The fleet mostly waits for timers, so it runs beside the campaign.
 faults: lab
-	$(BIN)/python -m faults campaign --seed $(SEED)
-	$(BIN)/python -m faults fleet
+	$(BIN)/python -m faults fleet & fleet=$$!; \
+		$(BIN)/python -m faults campaign --seed $(SEED) --seeds 8; campaign=$$?; \
+		wait $$fleet && exit $$campaign
 
 FUZZ_S ?= 120
 fuzz: .venv/installed
