@@ -15,22 +15,41 @@ from tests.support.zwave import DISABLED, NOT_OFFERED, UserCodeLock, UserCredent
 
 @asynccontextmanager
 async def holding_sets(url, released):
-    """The address of a proxy in which each call to set a code waits until `released` is set."""
-    copies = []
+    """The address of a proxy in which each call to set a code waits until `released` is set.
 
-    async def copy(reader, writer):
-        with suppress(OSError):
-            while data := await reader.read(65536):
-                if data.startswith(b"POST /api/services/zwave_js/set_"):
-                    await released.wait()
-                writer.write(data)
-        await released.wait()  # What is held arrives although its sender has hung up.
-        await asyncio.sleep(0.5)
-        writer.close()
+    Other calls then wait for its answer. A reading between a new user and its PIN would have the
+    slot cleared with the code never seen, and the warning would rightly stay for ten minutes.
+    """
+    copies, no_set_runs = [], asyncio.Event()
+    no_set_runs.set()
 
     async def serve(requests, client):
         replies, home = await asyncio.open_connection("127.0.0.1", urlsplit(url).port)
-        copies.append(asyncio.gather(copy(requests, home), copy(replies, client)))
+        is_set = False
+
+        async def forward():
+            nonlocal is_set
+            with suppress(OSError):
+                while data := await requests.read(65536):
+                    if data.startswith(b"POST /api/services/zwave_js/set_"):
+                        await released.wait()
+                        is_set = True
+                        no_set_runs.clear()
+                    elif not is_set:
+                        await no_set_runs.wait()
+                    home.write(data)
+            await no_set_runs.wait()  # What is held arrives although its sender has hung up.
+            home.close()
+
+        async def answer():
+            with suppress(OSError):
+                while data := await replies.read(65536):
+                    if is_set:
+                        no_set_runs.set()
+                    client.write(data)
+            client.close()
+
+        copies.append(asyncio.gather(forward(), answer()))
 
     server = await asyncio.start_server(serve, "127.0.0.1", 0)
     try:
