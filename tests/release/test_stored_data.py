@@ -1,6 +1,6 @@
 import json
 import shutil
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 
 import apsw
@@ -42,6 +42,13 @@ async def test_a_released_data_folder_opens_whole(stored, tmp_path):
     shutil.copytree(stored / "data", tmp_path / "data")
     before = versions(tmp_path)
     async with household(tmp_path, START_MS + 60_000, {8: handed_out["code"]}) as site:
+
+        async def lock_is_read():
+            passes = (await site.admin.get("/v1/passes")).json()
+            return not lost(expected["answers"]["/v1/passes"], passes)
+
+        with suppress(TimeoutError):  # The next line says what differs.
+            await until(lock_is_read)
         assert lost(expected["answers"], await answers(site)) == []
         assert (await site.admin.get("/identity/people/1/photo")).content == PHOTO
         await until(lambda: any(handed_out["offer"].encode() in each for each in site.wire))
