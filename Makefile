@@ -57,7 +57,10 @@ fuzz: .venv/installed
 	set -e; for parser in json time hours invitation firmware; do \
 		$(BIN)/python -m faults.fuzz $$parser $(FUZZ_S); done
 
-release: installs upgrade versions
+# The tests of `versions` fill every core, and the other two do not.
+release: lab
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync installs upgrade
+	@$(MAKE) --no-print-directory versions
 
 installs versions: .venv/installed
 	tests/release/$@.sh

@@ -12,7 +12,7 @@ fresh() {
   echo "== $1"
   rm -rf env
   python3 -m venv env
-  env/bin/pip install --quiet --quiet "$1"
+  env/bin/pip install --no-compile --quiet --quiet "$1"
 }
 
 for source in "$(echo dist/*.whl)[all]" "$(echo dist/*.tar.gz)[all]" "onceward[all] @ git+file://localhost$root"; do

@@ -4,15 +4,16 @@
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/../.."
 chosen=("$@")
+failed=0
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 uv() { .venv/bin/python -m uv --quiet --system-certs "$@"; }
-run_tests() { "$1/bin/pytest" -q --numprocesses 4 --dist worksteal "${chosen[@]}"; }
+run_tests() { "$1/bin/pytest" -q --numprocesses 4 --dist worksteal "${chosen[@]}" || failed=1; }
 
 echo "== Lower bounds"
 uv pip compile --resolution lowest-direct --extra all pyproject.toml --no-annotate >"$work/resolved"
 # Only the project's own dependencies are held down. The test tools choose the rest.
-grep -oP '"\K[a-z][\w.-]*(?=>=)' pyproject.toml | tr . - | sed 's/.*/^&==/' >"$work/names"
+grep -oP '"\K[a-z][\w.-]*(?=(\[\w+\])?>=)' pyproject.toml | tr . - | sed 's/.*/^&==/' >"$work/names"
 grep -f "$work/names" "$work/resolved" | tee "$work/lowest" | xargs
 uv venv --python .venv/bin/python "$work/old"
 uv pip install --python "$work/old" --constraint "$work/lowest" --editable '.[dev]'
@@ -23,3 +24,4 @@ echo "== $("$work/python/bin/python" --version)"
 uv venv --python "$work/python/bin/python" "$work/new"
 uv pip install --python "$work/new" --editable '.[dev]'
 run_tests "$work/new"
+exit $failed
