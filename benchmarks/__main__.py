@@ -1,7 +1,7 @@
 """The command `python -m benchmarks`, which `make bench` runs beside the real peers.
 
 It runs the rows that are named, or all of them, and prints their tables as Markdown. A row is one
-function of `speed`, `size` or `sight`.
+function in `ROWS`.
 """
 
 import os
@@ -14,7 +14,7 @@ import anyio
 import click
 import httpx
 
-from benchmarks import sight, size, speed
+from benchmarks import copresence, memory, sight, size, speed, wear
 from benchmarks.bench import Bench
 from benchmarks.figures import hardware, table
 from benchmarks.peers import BROKER_URL, SWITCHES, Home
@@ -28,10 +28,13 @@ ROWS = {
         speed.start,
         speed.disk,
         speed.stall,
+        wear.wear,
+        memory.memory,
+        memory.plugins,
         size.full,
-        size.memory,
         size.entities,
         sight.sight,
+        copresence.copresence,
     )
 }
 

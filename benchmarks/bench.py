@@ -4,7 +4,7 @@ The subjects of a comparison take turns, so that the machine's drift favours non
 """
 
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -41,11 +41,16 @@ class Bench:
         return Installation(self.home, self.cloud, folder, transport, more)
 
     async def interleave(
-        self, subjects: Mapping[str, Subject], *, busy: int, alone: int = 0, starts: bool = False
+        self,
+        subjects: Mapping[str, Subject],
+        *,
+        busy: int,
+        more: Callable[[Route, Samples], Awaitable[None]] | None = None,
+        starts: bool = False,
     ) -> dict[str, Samples]:
         """Start, load and stop each subject in turn, since even an idle one costs the others.
 
-        It gets `busy` jobs with 32 in flight, and then `alone` jobs one at a time.
+        It gets `busy` jobs with 32 in flight, and then whatever `more` measures.
         """
         samples = {name: Samples() for name in subjects}
         for subject in subjects.values():
@@ -61,8 +66,8 @@ class Bench:
                 await route.warm_up()
                 run = await route.run(self.scaled(busy), in_flight=IN_FLIGHT)
                 samples[name].add_run("busy", run)
-                if alone:
-                    samples[name].add_run("alone", await route.run(self.scaled(alone), in_flight=1))
+                if more:
+                    await more(route, samples[name])
                 samples[name].add(peak_mb=route.meter.peak_mb)
         return samples
 

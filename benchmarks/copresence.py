@@ -1,21 +1,17 @@
-"""How long `GET /identity/co-presence` takes, and how that grows with ten times the people.
-
-Run `python -m benchmarks.copresence`. It exits 1 if any median takes a second or more, or if the
-time for everyone grows faster than the number of pairs.
-"""
+"""The benchmark of `GET /identity/co-presence`: its time grows no faster than its answer."""
 
 import math
 import random
-import statistics
-import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
+from tempfile import mkdtemp
 
-import anyio
 import httpx
 
+from benchmarks.bench import Bench
+from benchmarks.figures import Figure, at_most, table
 from onceward import Transaction, open_gateway
 from onceward_conformance import VirtualHome
 from onceward_plugins.http import Web
@@ -24,6 +20,28 @@ RUNS = 7
 HOUR_MS = 3_600_000
 TOKEN = "a-token-for-this-benchmark-only-0123456789"
 NOW_MS = int(time.time() * 1000)
+QUERIES: dict[str, dict[str, int]] = {
+    "Everyone, ms": {},
+    "One person, ms": {"person_id": 1},
+    "Everyone over 30 days, ms": {"since": NOW_MS // 1000 - 30 * 86_400},
+}
+
+
+async def copresence(bench: Bench) -> None:
+    """A household, one with ten times the people, and one with ten times the history."""
+    year, rows, everyone_ms = bench.scaled(365), [], []
+    for people, days in ((20, year), (200, year), (20, bench.scaled(3653))):
+        stored, times = await household(Path(mkdtemp(dir=bench.folder)), people, days)
+        counts = (f"{count:,}" for count in (people, days, stored, math.comb(people, 2)))
+        rows.append((*counts, *(f"{each.median:,.0f}" for each in times)))
+        everyone_ms.append(times[0])
+    measure = "Co-presence with ten times the people: time against before"
+    more_pairs = round(math.comb(200, 2) / math.comb(20, 2))
+    bench.verdicts += [
+        at_most(measure, everyone_ms[1] / everyone_ms[0], more_pairs, ".0f"),
+        at_most("The slowest co-presence, ms", max(everyone_ms, key=median), 1000, ",.0f"),
+    ]
+    bench.details.append(table(("People", "Days", "Visits", "Pairs", *QUERIES), rows))
 
 
 def visits(chance: random.Random, days: int) -> Iterator[tuple[int, int]]:
@@ -46,24 +64,17 @@ def store_visits(tx: Transaction, people: int, days: int) -> int:
     return len(rows)
 
 
-async def measure(client: httpx.AsyncClient, title: str, **query: int) -> float:
-    walls, cpus = [], []
+async def times_ms(client: httpx.AsyncClient, query: dict[str, int]) -> Figure:
+    figure = Figure()
     for _ in range(RUNS):
-        wall, cpu = time.perf_counter(), time.process_time()
-        reply = await client.get("co-presence", params=query)
-        walls.append(time.perf_counter() - wall)
-        cpus.append(time.process_time() - cpu)
-    pairs, median = len(reply.raise_for_status().json()["pairs"]), statistics.median(walls)
-    print(
-        f"{title:<24}{pairs:>4} pairs  median {median * 1000:4.0f} ms  "
-        f"slowest {max(walls) * 1000:4.0f} ms  CPU {statistics.median(cpus) * 1000:4.0f} ms"
-    )
-    return median
+        started_s = time.perf_counter()
+        (await client.get("co-presence", params=query)).raise_for_status()
+        figure.append((time.perf_counter() - started_s) * 1000)
+    return figure
 
 
-async def household(folder: Path, people: int, days: int) -> list[float]:
-    """Measure a gateway with so many people and days of visits. Everyone's figure is first."""
-    folder.mkdir()
+async def household(folder: Path, people: int, days: int) -> tuple[int, list[Figure]]:
+    """How many visits so many people make in so many days, and the times of `QUERIES`."""
     async with VirtualHome() as home:
         (folder / "admin.token").touch(0o600)
         (folder / "admin.token").write_text(TOKEN)
@@ -83,23 +94,4 @@ async def household(folder: Path, people: int, days: int) -> list[float]:
             for _ in range(people):
                 (await client.post("register/guest")).raise_for_status()
             stored = await host.write(lambda tx: store_visits(tx, people, days))
-            print(f"{stored:,} visits by {people} people in {days:,} days")
-            return [
-                await measure(client, "everyone"),
-                await measure(client, "one person", person_id=1),
-                await measure(client, "everyone, 30 days", since=NOW_MS // 1000 - 30 * 86_400),
-            ]
-
-
-async def main(folder: Path) -> bool:
-    small = await household(folder / "small", 20, 365)
-    large = await household(folder / "large", 200, 365)
-    long = await household(folder / "long", 20, 3_653)
-    growth, more_pairs = large[0] / small[0], math.comb(200, 2) / math.comb(20, 2)
-    print(f"Ten times the people: {growth:.1f} times as long, for {more_pairs:.0f} times the pairs")
-    return max(*small, *large, *long) < 1 and growth <= more_pairs
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(0 if anyio.run(main, Path(scratch)) else 1)
+            return stored, [await times_ms(client, query) for query in QUERIES.values()]

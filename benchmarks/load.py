@@ -9,6 +9,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from itertools import cycle
 from statistics import median
 
 import anyio
@@ -42,7 +43,7 @@ class Route(ABC):
     def __init__(self, home: Home, meter: Meter) -> None:
         self.meter = meter
         self._home = home
-        self._sent = 0
+        self._switches = cycle(SWITCHES)
         self._replies: dict[str, asyncio.Future[None]] = {}
 
     @abstractmethod
@@ -62,8 +63,9 @@ class Route(ABC):
     async def warm_up(self) -> None:
         await self.run(4 * len(SWITCHES), in_flight=len(SWITCHES))
 
-    async def run(self, count: int, *, in_flight: int) -> Run:
-        jobs = [self._next() for _ in range(count)]
+    async def run(self, count: int, *, in_flight: int, changes: bool = True) -> Run:
+        """With `changes`, each job turns its switch over. Without, it asks for the state it has."""
+        jobs = [self._next(changes) for _ in range(count)]
         times_s: list[float] = []
 
         async def one_by_one(share: list[Job]) -> None:
@@ -95,8 +97,7 @@ class Route(ABC):
         reply = self._replies[job_id] = asyncio.get_running_loop().create_future()
         return reply
 
-    def _next(self) -> Job:
-        """Each job turns its switch over, so that every call also causes a change of state."""
-        turn, index = divmod(self._sent, len(SWITCHES))
-        self._sent += 1
-        return self.prepare(SWITCHES[index], turn % 2 == 0)
+    def _next(self, changes: bool) -> Job:
+        switch = next(self._switches)
+        self._home.is_on[switch] ^= changes
+        return self.prepare(switch, self._home.is_on[switch])

@@ -21,6 +21,8 @@ class Home:
     def __init__(self, lab: Path, client: httpx.AsyncClient) -> None:
         self.token: str = json.loads((lab / "tokens.json").read_text())["owner"]
         self.meter = Meter(int((lab / "ha.pid").read_text()))
+        self.is_on = dict.fromkeys(SWITCHES, False)
+        """What each switch was last asked to be."""
         self._client = client
 
     async def calls(self) -> int:

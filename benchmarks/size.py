@@ -1,4 +1,4 @@
-"""The benchmarks of size: a long ledger, many grants, many entities and a long run."""
+"""The benchmarks of size: a long ledger, many grants and many entities."""
 
 import time
 
@@ -89,21 +89,6 @@ async def entities(bench: Bench) -> None:
         )
     ]
     bench.details.append(_table("Entities", samples))
-
-
-async def memory(bench: Bench) -> None:
-    """Caches fill during the first tenth of the run. Growth is what comes after that."""
-    step, resident = bench.scaled(2000), []
-    async with bench.install().running() as route:
-        for _ in range(50):
-            await route.run(step, in_flight=IN_FLIGHT)
-            resident.append(route.meter.resident_mb)
-        peak = Figure([route.meter.peak_mb])
-    growth = Figure([resident[-1] - resident[4]])
-    bench.verdicts += [
-        at_most(f"Peak memory over {50 * step:,} jobs, MB", peak, 80, ".1f"),
-        at_most(f"Growth from job {5 * step:,} to job {50 * step:,}, MB", growth, 1, ".1f"),
-    ]
 
 
 def _table(subject: str, samples: dict[str, Samples]) -> str:

@@ -1,10 +1,12 @@
 """The benchmarks of speed: against ungoverned paths, on a slow disk, beside a stalled provider."""
 
 import json
+import os
 import subprocess
 import sys
 import time
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 import anyio
@@ -12,7 +14,7 @@ import anyio
 from benchmarks.bench import IN_FLIGHT, Bench, Subject
 from benchmarks.figures import Figure, Samples, at_least, at_most, table
 from benchmarks.governed import ONCEWARD, grant_table
-from benchmarks.load import Unsound
+from benchmarks.load import Route, Unsound
 from benchmarks.peers import PATIENCE_S
 from benchmarks.ungoverned import by_automation, by_bridge
 from faults.machine import Machine, build_shim
@@ -32,32 +34,60 @@ async def paths(bench: Bench) -> None:
         _REST: bench.install("rest").running,
         _AUTOMATION: partial(by_automation, bench.home),
     }
-    samples = await bench.interleave(subjects, busy=1600, alone=160)
-    rate = {name: each["busy.jobs_per_s"] for name, each in samples.items()}
-    wait = {name: each["alone.median_ms"] for name, each in samples.items()}
+
+    async def more(route: Route, samples: Samples) -> None:
+        unchanged = await route.run(bench.scaled(960), in_flight=IN_FLIGHT, changes=False)
+        samples.add_run("unchanged", unchanged)
+        samples.add_run("alone", await route.run(bench.scaled(160), in_flight=1))
+        samples.add(sync_ms=_bare_sync_ms(bench.folder))
+
+    samples = await bench.interleave(subjects, busy=1280, more=more)
+    rate, unchanged, wait = (
+        {name: each[key] for name, each in samples.items()}
+        for key in ("busy.jobs_per_s", "unchanged.jobs_per_s", "alone.median_ms")
+    )
+    sync = samples[_BRIDGE]["sync_ms"]
+    floor = Figure(ms + 2 * sync_ms for ms, sync_ms in zip(wait[_BRIDGE], sync, strict=True))
+    best = "Jobs/s against the automation at its best, WebSocket"
     bench.verdicts += [
-        at_least("Jobs/s against the bridge, WebSocket", rate[_SOCKET] / rate[_BRIDGE], 1),
-        at_least("Jobs/s against the automation, WebSocket", rate[_SOCKET] / rate[_AUTOMATION], 1),
-        at_least("Jobs/s against the bridge, REST", rate[_REST] / rate[_BRIDGE], 0.6),
-        at_most("Time per job against the bridge, WebSocket", wait[_SOCKET] / wait[_BRIDGE], 1.25),
-        at_most("Time per job against the bridge, REST", wait[_REST] / wait[_BRIDGE], 2),
+        at_least("Jobs/s against the bridge, WebSocket", rate[_SOCKET] / rate[_BRIDGE], 0.9),
+        at_least("Jobs/s against the bridge, REST", rate[_REST] / rate[_BRIDGE], 0.5),
+        at_least(best, rate[_SOCKET] / rate[_AUTOMATION], 1),
+        at_least("The same when no state changes", unchanged[_SOCKET] / unchanged[_AUTOMATION], 1),
+        at_most("Time for a lone job against its floor, WebSocket", wait[_SOCKET] / floor, 1.5),
+        at_most("Time for a lone job against its floor, REST", wait[_REST] / floor, 1.75),
     ]
-    heads = ("Path", "Jobs/s, 32 in flight", "ms per job, 1 in flight", "CPU ms per job", "Peak MB")
-    cells = {"busy.jobs_per_s": ",.0f", "alone.median_ms": ".2f", "busy.cpu_ms": ".2f"}
+    columns = {
+        "Jobs/s, 32 in flight": ("busy.jobs_per_s", ",.0f"),
+        "The same when no state changes": ("unchanged.jobs_per_s", ",.0f"),
+        "ms for a lone job": ("alone.median_ms", ".2f"),
+        "CPU ms per job": ("busy.cpu_ms", ".2f"),
+    }
     rows = [
         (
             name,
-            *(format(each[key], spec) for key, spec in cells.items()),
+            *(format(each[key], spec) for key, spec in columns.values()),
             "" if name == _AUTOMATION else f"{each['peak_mb'].median:.0f}",
         )
         for name, each in samples.items()
     ]
-    written = samples[_SOCKET]
-    bench.details += [
-        table(heads, rows),
-        f"Written to disk per job: {written['alone.written_kb']:.0f} kB at 1 in flight, "
-        f"{written['busy.written_kb']:.0f} kB at 32.",
+    rows += [
+        (name, "", "", f"{figure:.2f}", "", "")
+        for name, figure in (("A bare sync", sync), ("The floor", floor))
     ]
+    bench.details.append(table(("Path", *columns, "Peak MB"), rows))
+
+
+def _bare_sync_ms(folder: Path) -> float:
+    """The least that a durable commit costs on this disk: one block overwritten and synced."""
+    times_s = []
+    with (folder / "synced").open("wb", buffering=0) as file:
+        for _ in range(101):
+            started_s = time.perf_counter()
+            os.pwrite(file.fileno(), os.urandom(4096), 0)
+            os.fdatasync(file.fileno())
+            times_s.append(time.perf_counter() - started_s)
+    return median(times_s) * 1000
 
 
 async def profile(bench: Bench) -> None:

@@ -20,13 +20,19 @@ def test_every_row_runs_against_the_real_peers_and_prints_its_figures(lab):
     assert done.returncode == 0, done.stderr
     for measure in (
         "Jobs/s against the bridge, REST",
+        "against the automation at its best",
+        "against its floor, REST",
         "Second commit",
         "`onceward --help`",
         "Jobs/s with a 20 ms sync",
         "beside a stalled provider",
         "10,000 jobs: start",
         "100 grants in the file",
-        "Peak memory over",
+        "Bytes written for a lone job",
+        "`cloudlink_receipts`",
+        "Peak memory with Home Assistant, CloudLink and HTTP",
+        "All of these",
+        "The slowest co-presence",
         "50 entities against 32",
         "`/v1/me/targets` with 50 entities",
     ):
