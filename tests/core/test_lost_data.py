@@ -222,9 +222,10 @@ async def test_a_plain_restore_is_no_loss_but_putting_back_what_it_replaced_is(k
         assert await killed.code("again") == "GRANT_SUSPENDED"
 
 
-@pytest.mark.parametrize("kept_bytes", [0, 50, 2048, 9000, 30_000])
+@pytest.mark.parametrize("kept_bytes", [0, 50, 2048, 9000, 20_000])
 async def test_a_truncated_database_and_its_log_are_left_as_they_are(killed, kept_bytes):
     path = killed.data / DATABASE
+    assert kept_bytes < path.stat().st_size
     path.write_bytes(path.read_bytes()[:kept_bytes])
     before = killed.stored_bytes()
     with pytest.raises(OncewardError, match=r"left as it is|missing or empty"):

@@ -96,6 +96,7 @@ def _archive(folder: Path, path: Path) -> Iterator[zipfile.ZipFile]:
 def _take_snapshot(folder: Path, snapshot: Path) -> None:
     mark = read_mark(folder)  # First, so that a running gateway cannot move it past the snapshot.
     with data.reading(folder) as live:
+        data.check_whole(live)  # Past the end of a file that was cut short, a copy reads zeros.
         live.execute("VACUUM INTO ?", (str(snapshot),))
         with closing(data.open_read_only(snapshot)) as copy:
             data.check_whole(copy)

@@ -40,7 +40,8 @@ DISK_ERRORS = (
     apsw.BusyError,
 )
 _RIDE_WAIT_S = 1.0
-_MERGE_AT_PAGES = 2000
+_MERGE_AT_BYTES = 7 << 20
+"""A merge writes each block once, however many commits changed it, so rare ones write less."""
 _SCRUB_AGAIN_S = 0.1
 _SCRUB_WAIT_S = 10.0
 
@@ -71,6 +72,7 @@ class Database:
         self._mark = read_mark(self._path.parent)
         self._marking = True
         self._log_pages = 0
+        self._merge_at_pages = _MERGE_AT_BYTES // connection.pragma("page_size")
         # This takes the place of SQLite's own merging, which would not say when it is done.
         connection.set_wal_hook(self._note_log_size)
         self._count = read_fact(connection, COMMITS, int) or 0
@@ -203,7 +205,7 @@ class Database:
         self._connection.execute("COMMIT")
         self._count += 1
         self._mark = self._mark._replace(commits=self._count, at_ms=at_ms)
-        if self._log_pages >= _MERGE_AT_PAGES:
+        if self._log_pages >= self._merge_at_pages:
             self._merge_log(apsw.SQLITE_CHECKPOINT_PASSIVE)
         self._store_mark()
 

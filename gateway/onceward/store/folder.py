@@ -127,7 +127,7 @@ def open_read_only(path: Path) -> apsw.Connection:
     """A connection that can read beside a writer."""
     connection = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)
     connection.set_busy_timeout(BUSY_WAIT_MS)
-    connection.pragma("cache_size", 32)  # Every commit empties a reader's cache anyway.
+    connection.pragma("cache_size", -64)  # Every commit empties a reader's cache anyway.
     return connection
 
 
@@ -135,7 +135,12 @@ def open_read_only(path: Path) -> apsw.Connection:
 def explained(path: Path, assurance: str = "") -> Iterator[None]:
     """Turn SQLite's complaints about a file into advice."""
     try:
-        yield
+        try:
+            yield
+        except apsw.IOError as error:
+            if getattr(error, "extendedresult", None) == apsw.SQLITE_IOERR_SHORT_READ:
+                raise apsw.CorruptError("it has been cut short") from None
+            raise
     except (apsw.CorruptError, apsw.NotADBError) as error:
         raise OncewardError(
             f"{path} is damaged ({error}). {assurance}"
@@ -196,8 +201,10 @@ def _open_untouched(path: Path, *, ignore_log: bool = False) -> apsw.Connection:
 def _configure(connection: apsw.Connection) -> None:
     connection.set_busy_timeout(BUSY_WAIT_MS)
     for name, value in (
-        # A job touches a few bytes on each of a dozen pages, and each is written whole.
-        ("page_size", 2048),
+        # A job touches a few bytes on each of many pages, and each is written whole. This is the
+        # smallest size. A database that exists keeps its own.
+        ("page_size", 512),
+        ("cache_size", -512),  # In KiB. The kernel's cache is behind it.
         ("journal_mode", "WAL"),
         ("synchronous", "FULL"),
         ("foreign_keys", "ON"),
