@@ -57,6 +57,8 @@ def run(config: Path, log_level: str, log_format: str) -> None:
     logs.start_logging(log_level, log_format)
     os.umask(0o077)
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    # Wherever rich is installed, httpx loads its own command line too, which takes 4 MB.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     if undone := anyio.run(serve, config, os.environ.pop(_UNDONE, "")):
         os.execve(
             sys.executable, [sys.executable, *sys.orig_argv[1:]], {**os.environ, _UNDONE: undone}

@@ -11,11 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from tomlkit.exceptions import TOMLKitError
-
 from onceward.config import file as config_file
 from onceward.config import setup
-from onceward.config.rewording import edited
 from onceward.errors import ConfigError
 from onceward.store.keys import sync
 
@@ -33,6 +30,8 @@ def edit_config(
     back when it is next named. `plugins` is as for `open_gateway`. This blocks, and does not
     reload a running gateway.
     """
+    from onceward.config.rewording import edited
+
     config_file.read(path)
     with holding(path) as real:
         text = edited(real.read_bytes().decode(), tables)
@@ -43,6 +42,9 @@ def edit_config(
 @contextmanager
 def holding(path: Path) -> Iterator[Path]:
     """Keep other edits out, so that none is lost. Gives the file itself, if `path` is a link."""
+    # Most gateways never edit their file, and are spared the megabyte that tomlkit takes.
+    from tomlkit.exceptions import TOMLKitError
+
     real = path.resolve()
     try:
         folder = os.open(real.parent, os.O_RDONLY)

@@ -112,7 +112,8 @@ class Validation:
         """Another's words about this request, fit to be stored and shown."""
         if self._capability:
             text = arguments.scrubbed(text, self._capability, self._values)
-        return "".join(c if c.isprintable() else " " for c in text[:_MAX_DETAIL])
+        text = text[:_MAX_DETAIL]
+        return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
     def _find_permit(
         self, tx: Transaction, resolved: Resolved, asked: permit.Asked

@@ -8,13 +8,13 @@ import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import anyio
 from anyio.to_thread import run_sync
 from msgspec import Meta, Struct
 
-from onceward.config import editing, rewording
+from onceward.config import editing
 from onceward.config import setup as config_setup
 from onceward.config.setup import Setup
 from onceward.config.toml import parse_toml
@@ -22,6 +22,9 @@ from onceward.config.trial import Trial
 from onceward.errors import ConfigError, Refusal
 from onceward.runtime import reloading
 from onceward.runtime.gateway import Gateway
+
+if TYPE_CHECKING:
+    from onceward.config.rewording import Tables
 
 FileName = Annotated[str, Meta(pattern=r"\A\w[\w.-]{0,200}\Z")]
 
@@ -59,6 +62,8 @@ class Changes:
 
     async def table(self, name: str) -> dict[str, Any]:
         """A table as it was loaded, or as it was when it was switched off."""
+        from onceward.config import rewording
+
         return await run_sync(rewording.table_in, self._gateway.setup.text, name)
 
     async def change(
@@ -132,7 +137,9 @@ class Changes:
         if self._is_restarting:
             raise Refusal("SHUTTING_DOWN", "The gateway is restarting. Try again in a moment.")
 
-    def _write(self, tables: rewording.Tables, secrets: dict[str, str]) -> bool:
+    def _write(self, tables: "Tables", secrets: dict[str, str]) -> bool:
+        from onceward.config import rewording
+
         self._refuse_while_restarting()
         path = self._gateway.setup.path
         try:
