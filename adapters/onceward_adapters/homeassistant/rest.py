@@ -5,6 +5,7 @@ Each is sent once: no retry, no redirect, no proxy from the environment.
 
 import ssl
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import anyio
@@ -17,6 +18,7 @@ _MAX_IDLE = 64
 _CONNECT_S = 3.0
 # A connection that a proxy has just dropped fails ambiguously, so let go of it before any would.
 _LIMITS = httpx.Limits(max_connections=1, keepalive_expiry=4.0)
+_url = lru_cache(64)(httpx.URL)  # Jobs use few addresses, and parsing one is slow.
 
 
 class NotSent(Exception):
@@ -57,7 +59,7 @@ class Rest:
         """Send `data` as JSON, or raise `NotSent` or `NoAnswer`. The caller sets the deadline."""
         request = httpx.Request(
             method,
-            self._api + path,
+            _url(self._api + path),
             headers=self._headers,
             content=None if data is None else msgspec.json.encode(data),
             extensions=self._extensions,

@@ -113,11 +113,17 @@ class Client(aiomqtt.Client):
 
     def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:
         # aiomqtt would watch the descriptor even if it has closed since, and is now another's.
-        def watch() -> None:
+        # It would also wait for a turn of the loop to learn of room that is nearly always there.
+        def write() -> None:
             if client.socket() and not self._hung_up:
+                client.loop_write()
+            if client.socket() and not self._hung_up and client.want_write():
                 self._loop.add_writer(sock.fileno(), client.loop_write)
 
-        self._loop.call_soon_threadsafe(watch)
+        if self._dialled:
+            self._loop.call_soon(write)
+        else:
+            self._loop.call_soon_threadsafe(write)
 
     def _on_connect(
         self,
