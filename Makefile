@@ -80,7 +80,6 @@ app-image: lab
 # BENCH takes rows and options, such as BENCH='paths --rounds 9'.
 bench: lab
 	OVERLAY=tests/benchmarks/lab tests/lab/start.sh $(BIN)/python -m benchmarks $(BENCH)
-	$(if $(BENCH),,$(MAKE) --no-print-directory bench-cloud)
 
 bench-cloud: lab
 	PEERS=postgresql tests/lab/start.sh $(BIN)/python -m benchmarks.cloud

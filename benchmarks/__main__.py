@@ -1,7 +1,7 @@
 """The command `python -m benchmarks`, which `make bench` runs beside the real peers.
 
-It runs the rows that are named, or all of them, and prints their tables as Markdown. A row is one
-function in `ROWS`.
+It runs the rows that are named, or all of them, and prints the last section of docs/performance.md.
+A row is one function in `ROWS`.
 """
 
 import os
@@ -25,12 +25,12 @@ ROWS = {
     for row in (
         speed.paths,
         speed.profile,
-        speed.start,
         speed.disk,
-        speed.stall,
         wear.wear,
         memory.memory,
         memory.plugins,
+        speed.start,
+        speed.stall,
         size.full,
         size.entities,
         sight.sight,
@@ -41,7 +41,7 @@ ROWS = {
 
 @click.command()
 @click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
-@click.option("--rounds", type=click.IntRange(1, 99), default=9, show_default=True)
+@click.option("--rounds", type=click.IntRange(1, 99), default=7, show_default=True)
 @click.option(
     "--scale",
     type=click.FloatRange(0, 10, min_open=True),
@@ -52,14 +52,11 @@ def main(rows: Sequence[str], rounds: int, scale: float) -> None:
     """Measure the gateway against real peers. A missed target is shown, and is no error."""
     if "RUN" not in os.environ:
         raise click.ClickException("The real peers are not running. Use `make bench`.")
+    anyio.run(_measure, Path(os.environ["RUN"]), rows or list(ROWS), rounds, scale)
+
+
+async def _measure(lab: Path, rows: Sequence[str], rounds: int, scale: float) -> None:
     load = os.getloadavg()[0]
-    bench = anyio.run(_measure, Path(os.environ["RUN"]), rows or list(ROWS), rounds, scale)
-    verdicts = table(("Measure", "Target", "Figure", "Met"), (v.cells for v in bench.verdicts))
-    setting = f"{hardware()}. Medians of {rounds} rounds; load average {load:.1f} at the start."
-    click.echo("\n\n".join((setting, verdicts, *bench.details)))
-
-
-async def _measure(lab: Path, rows: Sequence[str], rounds: int, scale: float) -> Bench:
     # Not the default folder, which may be in memory, where a sync costs nothing.
     with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="onceward-bench-") as folder:
         # An installed package has its bytecode, whatever this shell's settings are.
@@ -72,11 +69,24 @@ async def _measure(lab: Path, rows: Sequence[str], rounds: int, scale: float) ->
             bench = Bench(Home(lab, client), cloud, Path(folder), rounds, scale)
             await bench.home.resize(len(SWITCHES))
             await bench.home.arm_automation()
-            for name in rows:
-                started_s = time.monotonic()
-                await ROWS[name](bench)
-                click.echo(f"{name} took {time.monotonic() - started_s:.0f} s", err=True)
-    return bench
+            version = await bench.home.version()
+            try:
+                for name in rows:
+                    started_s = time.monotonic()
+                    await ROWS[name](bench)
+                    click.echo(f"{name} took {time.monotonic() - started_s:.0f} s", err=True)
+            finally:  # A row that fails must not cost the figures before it.
+                click.echo(_figures(bench, version, load))
+
+
+def _figures(bench: Bench, home_version: str, load: float) -> str:
+    setting = (
+        f"{hardware()}, Home Assistant {home_version}.\n"
+        f"Rounds: {bench.rounds}. Load average at the start: {load:.1f}."
+    )
+    verdicts = table(("Measure", "Target", "Figure", "Met"), (v.cells for v in bench.verdicts))
+    details = (f"### {title}\n\n{text}" for title, text in bench.details.items())
+    return "\n\n".join(("## Figures", setting, "### Targets", verdicts, *details))
 
 
 if __name__ == "__main__":

@@ -31,7 +31,8 @@ class Bench:
     scale: float
     """Multiplies every count of jobs, grants and entities."""
     verdicts: list[Verdict] = field(default_factory=list)
-    details: list[str] = field(default_factory=list)
+    details: dict[str, str] = field(default_factory=dict)
+    """Tables, by their headings."""
 
     def scaled(self, count: int) -> int:
         return max(round(count * self.scale), IN_FLIGHT)

@@ -41,7 +41,7 @@ async def copresence(bench: Bench) -> None:
         at_most(measure, everyone_ms[1] / everyone_ms[0], more_pairs, ".0f"),
         at_most("The slowest co-presence, ms", max(everyone_ms, key=median), 1000, ",.0f"),
     ]
-    bench.details.append(table(("People", "Days", "Visits", "Pairs", *QUERIES), rows))
+    bench.details["Co-presence"] = table(("People", "Days", "Visits", "Pairs", *QUERIES), rows)
 
 
 def visits(chance: random.Random, days: int) -> Iterator[tuple[int, int]]:

@@ -29,7 +29,8 @@ class Run:
     jobs_per_s: float
     median_ms: float
     cpu_ms: float
-    """For each job, as is `written_kb`."""
+    """For each job, as are the next two."""
+    home_cpu_ms: float
     written_kb: float
 
 
@@ -76,7 +77,7 @@ class Route(ABC):
                 await reply
                 times_s.append(time.perf_counter() - sent_s)
 
-        calls = await self._home.calls()
+        calls, home_cpu_s = await self._home.calls(), self._home.meter.cpu_s
         cpu_s, written, started_s = self.meter.cpu_s, self.meter.written_bytes, time.perf_counter()
         with anyio.fail_after(PATIENCE_S):
             async with anyio.create_task_group() as tasks:
@@ -86,6 +87,7 @@ class Route(ABC):
             jobs_per_s=count / (time.perf_counter() - started_s),
             median_ms=median(times_s) * 1000,
             cpu_ms=(self.meter.cpu_s - cpu_s) * 1000 / count,
+            home_cpu_ms=(self._home.meter.cpu_s - home_cpu_s) * 1000 / count,
             written_kb=(self.meter.written_bytes - written) / 1000 / count,
         )
         self.verify([job_id for job_id, _ in jobs])

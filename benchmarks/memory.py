@@ -13,14 +13,10 @@ from onceward.model.health import Health
 from onceward.runtime import control_socket
 
 _HTTP = '[plugins.http]\nlisten = "127.0.0.1:0"\nadmin_token_file = "admin.token"\n'
-_PASSES = "[plugins.passes]\n"
 # Each with the least that starts it. No device or service answers on port 1.
 _OPTIONAL = {
-    "`console`": "[plugins.console]\n",
-    "`timeline`": "[plugins.timeline]\n",
     "`entry`": "[plugins.entry]\n",
-    "`passes`": _PASSES,
-    "`bookings`, with `passes`": f"{_PASSES}[plugins.bookings]\n",
+    "`bookings`": "[plugins.bookings]\n",
     "`scripts`": '[plugins.scripts]\nadapter = "home"\n',
     "`identity`": '[plugins.identity]\nadapter = "home"\n',
     "`events`": "[plugins.events]\n",
@@ -36,6 +32,7 @@ _OPTIONAL = {
 async def memory(bench: Bench) -> None:
     """Caches fill during the first tenth of the run. Growth is what comes after that."""
     step, resident = bench.scaled(2000), []
+    await _peak_mb(_with_http(bench))  # Compiling to bytecode takes memory too.
     async with _with_http(bench).running() as route:
         for _ in range(50):
             await route.run(step, in_flight=IN_FLIGHT)
@@ -51,18 +48,15 @@ async def memory(bench: Bench) -> None:
 
 async def plugins(bench: Bench) -> None:
     """Each optional plugin, and then all, beside Home Assistant, CloudLink and HTTP."""
-    await _peak_mb(_with_http(bench, _everything()))  # Compiling to bytecode takes memory too.
-    base_mb = await _peak_mb(_with_http(bench))
-    peaks_mb = {"None": base_mb, "None, and no `http`": await _peak_mb(bench.install())}
+    everything = "".join(_OPTIONAL.values())
+    await _peak_mb(_with_http(bench, everything))  # For the bytecode again.
+    bare_mb, base_mb = await _peak_mb(bench.install()), await _peak_mb(_with_http(bench))
+    costs_mb = {"`http`, with `console`, `passes` and `timeline`": base_mb - bare_mb}
     one_by_one = _OPTIONAL.items() if bench.scale >= 1 else ()
-    for name, tables in (*one_by_one, ("All of these", _everything())):
-        peaks_mb[name] = await _peak_mb(_with_http(bench, tables))
-    rows = ((name, f"{mb:.1f}", f"{mb - base_mb:+.1f}") for name, mb in peaks_mb.items())
-    bench.details.append(table(("Optional plugin", "Peak MB", "Its cost, MB"), rows))
-
-
-def _everything() -> str:
-    return _PASSES + "".join(tables.removeprefix(_PASSES) for tables in _OPTIONAL.values())
+    for name, tables in (*one_by_one, ("All of these, beside `http`", everything)):
+        costs_mb[name] = await _peak_mb(_with_http(bench, tables)) - base_mb
+    rows = ((name, f"{mb:z.1f}") for name, mb in costs_mb.items())
+    bench.details["Memory of each plugin"] = table(("Optional plugin", "Adds, MB"), rows)
 
 
 def _with_http(bench: Bench, more: str = "") -> Installation:

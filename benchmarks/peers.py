@@ -29,6 +29,9 @@ class Home:
         """How many effects have arrived."""
         return int((await self._count())["calls"])
 
+    async def version(self) -> str:
+        return str((await self._request("GET", "config"))["version"])
+
     async def resize(self, switches: int) -> None:
         with anyio.fail_after(PATIENCE_S):
             while (await self._request("GET", "core/state"))["state"] != "RUNNING":

@@ -48,7 +48,7 @@ async def sight(bench: Bench) -> None:
     crowd = f"{entities:,} entities and {grants:,} other grants"
     measure = f"`/v1/me/targets` with {crowd}: CPU time against none"
     bench.verdicts.append(at_most(measure, crowded_ms / alone_ms, 1.2))
-    bench.details.append(
+    bench.details["What a caller can see"] = (
         f"`/v1/me/targets` for 50 targets takes {alone_ms:.1f} ms of CPU time alone, "
         f"and {crowded_ms:.1f} with {crowd}."
     )

@@ -38,7 +38,7 @@ async def full(bench: Bench) -> None:
                 at_least(f"{name}: jobs/s against an empty gateway", rate, 0.9),
                 at_most(f"{name}: start against an empty gateway", start, 1.1),
             ]
-    bench.details.append(_table("Gateway", samples))
+    bench.details["Many jobs and grants"] = _table("Gateway", samples)
     if bench.scale >= 1:
         await _pruning(bench, long_ledger)
 
@@ -88,7 +88,7 @@ async def entities(bench: Bench) -> None:
             ("peak memory", "peak_mb"),
         )
     ]
-    bench.details.append(_table("Entities", samples))
+    bench.details["Many entities"] = _table("Entities", samples)
 
 
 def _table(subject: str, samples: dict[str, Samples]) -> str:

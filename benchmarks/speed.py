@@ -62,12 +62,15 @@ async def paths(bench: Bench) -> None:
         "The same when no state changes": ("unchanged.jobs_per_s", ",.0f"),
         "ms for a lone job": ("alone.median_ms", ".2f"),
         "CPU ms per job": ("busy.cpu_ms", ".2f"),
+        "Home Assistant's CPU ms": ("busy.home_cpu_ms", ".2f"),
     }
     rows = [
         (
             name,
-            *(format(each[key], spec) for key, spec in columns.values()),
-            "" if name == _AUTOMATION else f"{each['peak_mb'].median:.0f}",
+            *(
+                "" if (name, key) == (_AUTOMATION, "busy.cpu_ms") else format(each[key], spec)
+                for key, spec in columns.values()
+            ),
         )
         for name, each in samples.items()
     ]
@@ -75,7 +78,7 @@ async def paths(bench: Bench) -> None:
         (name, "", "", f"{figure:.2f}", "", "")
         for name, figure in (("A bare sync", sync), ("The floor", floor))
     ]
-    bench.details.append(table(("Path", *columns, "Peak MB"), rows))
+    bench.details["Against ungoverned paths"] = table(("Path", *columns), rows)
 
 
 def _bare_sync_ms(folder: Path) -> float:
@@ -103,7 +106,9 @@ async def profile(bench: Bench) -> None:
         rest = {"Broker, sockets and the sender": whole_ms - sum(steps.values())}
         columns.append(steps | rest | {"Whole job": whole_ms})
     rows = ((step, *(f"{each[step]:.2f}" for each in columns)) for step in columns[0])
-    bench.details.append(table(("Step, median ms", "WebSocket", "REST"), rows))
+    bench.details["The profile of a lone job"] = table(
+        ("Step, median ms", "WebSocket", "REST"), rows
+    )
 
 
 async def start(bench: Bench) -> None:
@@ -131,7 +136,10 @@ async def disk(bench: Bench) -> None:
     async with installation.running(machine.environment) as route:
         await route.warm_up()
         for _ in range(bench.rounds):
-            samples.add_run("busy", await route.run(bench.scaled(640), in_flight=IN_FLIGHT))
+            jobs, before = bench.scaled(960), machine.dials.syncs
+            run, syncs = await route.run(jobs, in_flight=IN_FLIGHT), machine.dials.syncs - before
+            samples.add_run("busy", run)
+            samples.add(shared=2 * jobs / syncs, apart_ms=1000 * jobs / run.jobs_per_s / syncs)
             # Job by job, so that the median leaves out a checkpoint's syncs.
             for _ in range(5):
                 before = machine.dials.syncs
@@ -141,7 +149,14 @@ async def disk(bench: Bench) -> None:
         at_most("Syncs from an offer to its receipt", samples["syncs"], 2, ".0f"),
         at_least("Jobs/s with a 20 ms sync, REST", samples["busy.jobs_per_s"], 300, ".0f"),
     ]
-    bench.details.append(f"With a 20 ms sync, one job takes {samples['alone.median_ms']:.0f} ms.")
+    measures = {
+        "ms for a lone job": "alone.median_ms",
+        "ms for a job, 32 in flight": "busy.median_ms",
+        "Jobs that share a sync": "shared",
+        "ms from one sync to the next": "apart_ms",
+    }
+    rows = ((name, f"{samples[key]:.1f}") for name, key in measures.items())
+    bench.details["A slow disk"] = table(("With a 20 ms sync", "Figure"), rows)
 
 
 async def stall(bench: Bench) -> None:

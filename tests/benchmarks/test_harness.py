@@ -30,6 +30,7 @@ def test_every_row_runs_against_the_real_peers_and_prints_its_figures(lab):
         "100 grants in the file",
         "Bytes written for a lone job",
         "`cloudlink_receipts`",
+        "in a database made by 0.1",
         "Peak memory with Home Assistant, CloudLink and HTTP",
         "All of these",
         "The slowest co-presence",
