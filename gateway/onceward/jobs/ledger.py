@@ -29,7 +29,7 @@ def known(tx: Transaction, job_id: str, digest: bytes) -> Receipt | None:
     )
     if stored is None:
         return None
-    if stored != digest:
+    if not digest.startswith(stored):  # A pruned job keeps only the start of its own.
         raise Refusal(
             "DIGEST_CONFLICT",
             "This job id was used for another request, which stands. Use a new id.",

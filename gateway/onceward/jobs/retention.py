@@ -17,6 +17,8 @@ from onceward.store.database import Database
 from onceward.store.transaction import Transaction
 
 _BATCH = 250
+_KEPT_DIGEST_BYTES = 16
+"""Enough to tell requests apart. With all of it, many rows would each take a second page."""
 _REST_PER_WORK = 12
 
 
@@ -74,12 +76,13 @@ class _JobPruner:
                 SELECT seq FROM jobs
                 WHERE seq > ? AND seq <= ? AND (attempted_at_ms IS NOT NULL) = ? AND NOT open
                 ORDER BY seq LIMIT ?
-            ) RETURNING seq, id, digest, state
+            ) RETURNING seq, id, substr(digest, 1, ?), state
             """,
             self._after,
             self._newest,
             self._attempted,
             _BATCH,
+            _KEPT_DIGEST_BYTES,
         )
         for seq, *record in rows:
             tx.execute("INSERT INTO pruned_jobs (id, digest, stage) VALUES (?, ?, ?)", *record)
