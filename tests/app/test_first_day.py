@@ -3,7 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.app.rig import HOME_URL, INGRESS_TOKEN, MACHINE, PREFIX
+from tests.app.rig import CONTAINER, HOME_URL, INGRESS_TOKEN, MACHINE, PREFIX
 from tests.support.browser import browser  # noqa: F401
 from tests.support.waiting import until
 from tests.support.zwave import UserCodeLock
@@ -31,11 +31,16 @@ async def test_from_the_first_start_to_a_door_code_and_through_a_restore(app, la
     await expect(stranger.get_by_text("for Home Assistant's administrators")).to_be_visible()
     await expect(stranger.get_by_role("link")).to_have_count(0)
     await browser.check_layout(stranger.page, "app-turned-away")
+    forged = {"X-Ingress-Path": PREFIX, "X-Remote-User-Id": app.owner_id}
+    neighbour = await browser.open(f"http://{CONTAINER}:8470/", extra_http_headers=forged)
+    await expect(neighbour.get_by_role("heading", level=1)).to_contain_text("Sign in")
 
     page, owner = await open_sidebar(browser, app.owner_id)
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     assert not await owner.evaluate("isSecureContext")
+    await expect(owner.locator("#attention")).to_contain_text(f"http://{MACHINE}:8471 cross")
+    await expect(owner.locator("main")).not_to_contain_text("cert_file")
     await browser.check_layout(page, "app-first-start")
     await owner.get_by_role("link", name="Grant yourself a lamp").click()
     await owner.get_by_label(LAMP).check()

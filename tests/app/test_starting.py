@@ -43,6 +43,11 @@ def test_an_extra_plugin_that_is_not_pinned_or_not_there_stops_the_start(tmp_pat
     assert advice in start(tmp_path, extra_plugins=[pin])
 
 
+def test_a_certificate_that_would_shut_the_sidebar_out_stops_the_start(tmp_path):
+    (tmp_path / "gateway.toml").write_text('[plugins.http]\ncert_file = "home.pem"\n')
+    assert "speak only plain HTTP" in start(tmp_path)
+
+
 def test_the_folder_holds_one_app_of_this_version_with_its_source(tmp_path):
     subprocess.run([FILES.parent / "write.sh", tmp_path], check=True)
     endings = (".yaml", ".yml", ".json")

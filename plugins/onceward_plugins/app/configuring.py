@@ -5,10 +5,12 @@ Only what the Supervisor and the app's options decide is touched. The rest is th
 
 import os
 import secrets
+import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from onceward import edit_config
+from onceward import OncewardError, edit_config
 from onceward_plugins.app.extra_plugins import Enabling
 from onceward_plugins.app.settings import CONSOLE_PORT, GUEST_PORT
 from onceward_plugins.app.supervisor import Broker, Options, Supervisor
@@ -29,6 +31,7 @@ def configure(
     config: Path, data: Path, supervisor: Supervisor, ingress: str, options: Options
 ) -> None:
     """Point the file at this start's Supervisor, token, ports, broker, time zone and plugins."""
+    _refuse_https(config)
     # Apart from the configuration's folder, which file editors and shares can open.
     kept = data / "secrets"
     kept.mkdir(exist_ok=True)
@@ -67,6 +70,16 @@ def configure(
     extras = Enabling(data / PLUGINS_DIR)
     edit_config(config, extras.tables_to_turn_off | tables)
     extras.enable_new(config)
+
+
+def _refuse_https(config: Path) -> None:
+    # A file that is missing or misshapen is dealt with when it is edited.
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+        if tomllib.loads(config.read_text("utf-8-sig"))["plugins"]["http"]["cert_file"]:
+            raise OncewardError(
+                f"{config}: plugins.http.cert_file: the sidebar and the watchdog speak only plain "
+                "HTTP. Remove cert_file and key_file, and put an HTTPS proxy in front instead."
+            )
 
 
 def _broker_table(broker: Broker, password_file: Path) -> dict[str, Any]:

@@ -30,6 +30,15 @@ def findings(settings: HttpSettings, portals: list[Portal]) -> Iterator[Finding]
         is_closed = any(each.is_closed(guest=key != "listen") for each in portals)
         if protected or is_closed or is_loopback(address(key, written)[0]):
             yield Finding("ok", "http", f"Set to listen on {written}.")
+        elif known := [url for each in portals if (url := each.address(guest=key != "listen"))]:
+            # A certificate would also shut the portal out, which speaks plain HTTP.
+            yield Finding(
+                "warning",
+                "http",
+                f"{secrets} sent to {known[0]} cross your home network unencrypted.",
+                "Before you open that port to the internet, put an HTTPS proxy in front of it, "
+                "and name the proxy in trusted_proxies.",
+            )
         else:
             yield Finding(
                 "warning",
