@@ -30,7 +30,7 @@ class StorageError(Refusal):
         super().__init__(
             "STORAGE_FAILED",
             f"The data folder cannot be written ({cause}). Check the disk and its free space, "
-            "with `onceward doctor`.",
+            "with the check-up under Settings or `onceward doctor`.",
         )
         self.cause = str(cause)
 

@@ -2,6 +2,7 @@
 
 import shutil
 from collections import deque
+from contextlib import AsyncExitStack
 from functools import partial
 
 import pytest
@@ -10,6 +11,7 @@ from onceward_plugins.cloudlink.stream import WINDOW, Stream
 from onceward_plugins.cloudlink.wire.envelope import Delivery
 from tests.cloudlink.bench import LAMP, command
 from tests.support.waiting import until
+from tests.support.web import Site, write_config
 
 pytestmark = pytest.mark.anyio
 
@@ -105,6 +107,24 @@ async def test_a_receipt_that_blocks_its_stream_is_set_aside_and_the_rest_go_on(
         assert await host.ask("cloudlink.receipts", list) == []
         assert (await host.history.receipt(f"cloud:{blocker.job_id}")).stage == "provider-accepted"
     assert len(lively.home.calls) == 4
+
+
+async def test_set_aside_receipts_are_retried_and_dismissed_from_the_overview(lively):
+    lively.adapters = write_config(lively.folder).read_text().partition("\n")[2]
+    async with lively.running(resend_s=0.02) as host, AsyncExitStack() as stack:
+        site = Site(host, None, stack)
+        lively.gateway._discard(*send(lively, 1))
+        viewer = await site.client("viewer")
+        for action, done in (("retry", "retried"), ("dismiss", "dismissed")):
+            await lively.status_is("set_aside_receipts", 1)
+            assert f'value="{action}"' in (await site.admin.get("/")).text
+            form = {"action": action}
+            assert (await viewer.post("/cloud/set-aside", data=form)).status_code == 403
+            await site.admin.post("/cloud/set-aside", data=form)
+            (entry,) = await host.history.entries("changes", kinds=[f"cloudlink.receipt_{done}"])
+            assert entry.details["by"] == "api:admin"
+        assert await host.ask("cloudlink.receipts", list) == []
+    assert len(lively.home.calls) == 1
 
 
 async def test_a_set_aside_receipt_arrives_by_itself_once_the_cloud_recovers(lively):

@@ -44,7 +44,8 @@ class KnownDevice:
             self._host.audit_refusal("DEVICE_REPLACED", mac=badge.mac)
         raise OncewardError(
             f"DEVICE_REPLACED: {badge} answers in place of {self._known}, and gets nothing. If "
-            f"it is the replacement, run `onceward esphome accept {self._host.name} {badge.mac}`."
+            f"it is the replacement, run `onceward esphome accept {self._host.name} {badge.mac}`. "
+            "With no terminal, give the adapter a new name, and grant its targets anew."
         )
 
     async def accept(self, mac: str) -> Badge:

@@ -69,5 +69,6 @@ async def over_rest(session: Session, what: str, method: str, path: str, data: A
         session.rest_was_refused = True
     raise Refusal(
         "PROVIDER_UNAUTHORIZED",
-        f"Home Assistant refused the token over REST, which {what} need. See `onceward doctor`.",
+        f"Home Assistant refused the token over REST, which {what} need. Run the check-up under "
+        "Settings, or `onceward doctor`.",
     )

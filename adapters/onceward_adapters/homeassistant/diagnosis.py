@@ -9,6 +9,7 @@ from onceward import Finding
 from onceward_adapters.homeassistant.actions import STANDARD_ACTIONS
 from onceward_adapters.homeassistant.rest import NoAnswer, NotSent
 from onceward_adapters.homeassistant.session import Session
+from onceward_adapters.homeassistant.settings import TO_RELOAD
 
 _PROBE_S = 5
 _PROXY_ADVICE = "A proxy must pass on all of /api, with the Authorization header."
@@ -23,8 +24,7 @@ async def findings(name: str, session: Session, *, probe: bool) -> list[Finding]
     if session.rest_was_refused:
         detail = "Home Assistant refused the token over REST, so calls now use the WebSocket."
         advice = (
-            f"Check that the token's user may control devices. {_PROXY_ADVICE} "
-            "Then run `onceward reload`."
+            f"Check that the token's user may control devices. {_PROXY_ADVICE} Then {TO_RELOAD}."
         )
         found.append(Finding("warning", name, detail, advice))
     elif probe and (fault := await _rest_fault(session)):
@@ -44,7 +44,7 @@ def _rights(name: str, session: Session) -> Finding:
         "The token is not an administrator's. Power works. These cannot: mqtt.publish.v1, "
         "zwave_js.set_lock_usercode.v1, zwave_js.clear_lock_usercode.v1, event.fire.v1, "
         "templates, reading scripts, and a lock's read-back and keypad events.",
-        "If you need any of them, use an administrator's token and run `onceward reload`.",
+        f"If you need any of them, use an administrator's token. Then {TO_RELOAD}.",
     )
 
 

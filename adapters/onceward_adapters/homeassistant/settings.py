@@ -13,6 +13,7 @@ from msgspec import Meta
 
 from onceward import SecretFile, Settings, client_tls
 
+TO_RELOAD = "reload under Settings, or with `onceward reload`"
 TOKEN_ADVICE = "Create a long-lived token in Home Assistant (profile > Security) and save it there."
 _URL_ADVICE = "Write Home Assistant's address, such as http://homeassistant.local:8123."
 _HOST = re.compile(r"(\w[\w.-]*|\[[0-9a-fA-F:.]+\])(:\d+)?")

@@ -18,7 +18,7 @@ from websockets.frames import CloseCode
 from websockets.protocol import State
 
 from onceward import OncewardError
-from onceward_adapters.homeassistant.settings import TOKEN_ADVICE, HomeAssistantSettings
+from onceward_adapters.homeassistant.settings import TO_RELOAD, TOKEN_ADVICE, HomeAssistantSettings
 from onceward_adapters.homeassistant.wire import Event, Message
 from onceward_adapters.redial import LongPause
 
@@ -117,7 +117,7 @@ class WebSocket:
         if await self._expect("auth_ok", "auth_invalid") == "auth_invalid":
             raise TokenRefused(
                 f"Home Assistant refused the token in {settings.token_file.path.name}. "
-                f"{TOKEN_ADVICE} Then run `onceward reload`: until then it is seldom tried again, "
+                f"{TOKEN_ADVICE} Then {TO_RELOAD}: until then it is seldom tried again, "
                 "since each failure counts towards a ban of this address."
             )
 
@@ -134,7 +134,7 @@ class WebSocket:
             if closed.sent and closed.sent.code == CloseCode.MESSAGE_TOO_BIG:
                 raise TooLarge(
                     f"Home Assistant sent a message of more than {self._limit_mb} MB. Raise "
-                    "`max_message_mb`, then run `onceward reload`."
+                    f"`max_message_mb`, then {TO_RELOAD}."
                 ) from None
             raise LinkError("The connection to Home Assistant was lost.") from None
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

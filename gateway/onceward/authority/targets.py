@@ -65,7 +65,9 @@ def resolve(providers: Mapping[str, Provider], written: str) -> Resolved:
         raise Refusal("PROVIDER_UNAVAILABLE", f"The adapter {adapter} is not connected.")
     if target is None:
         raise Refusal(
-            "TARGET_NOT_FOUND", f"{adapter} has no such target. `onceward targets` lists them."
+            "TARGET_NOT_FOUND",
+            f"{adapter} has no such target. "
+            "The console's form for a new grant lists them, as does `onceward targets`.",
         )
     reached = [target]
     for each in reached:

@@ -26,13 +26,15 @@ def of_link(status: LinkStatus) -> Iterator[Finding]:
         yield Finding("warning", SUBJECT, "Cloud control is paused.", advice)
     if status.pending_receipts + status.set_aside_receipts >= MAX_RECEIPTS:
         detail = f"{MAX_RECEIPTS:,} receipts await the Cloud, so offers are turned away."
-        yield Finding("error", SUBJECT, detail, "See `onceward cloudlink receipts`.")
+        advice = "Check the broker and the Cloud, and dismiss any receipts that are set aside."
+        yield Finding("error", SUBJECT, detail, advice)
     if status.set_aside_receipts:
         yield Finding(
             "warning",
             SUBJECT,
             f"The Cloud will not take {status.set_aside_receipts:,} receipt(s), now set aside.",
-            "See `onceward cloudlink receipts`, then `retry` or `dismiss` them.",
+            "Retry or dismiss them on the overview, or one by one with `onceward cloudlink`.",
+            "set-aside",
         )
     if status.oldest_pending_s > _LATE_RECEIPT_S:
         detail = f"A receipt has awaited the Cloud for {status.oldest_pending_s:,.0f} s."

@@ -39,8 +39,8 @@ class CloudPanel(Panel):
         )
         if not status.control:
             text = (
-                "The Cloud can watch, but not operate anything. `control = true` in the "
-                "configuration changes that."
+                "The Cloud can watch, but not operate anything. Settings > Cloud changes "
+                "that (`control = true`)."
             )
             return card(state="Off", text=text)
         if paused := self._pause.current:

@@ -3,6 +3,8 @@
 A panel whose `show` fails is named in its place, and the rest of the page still shows.
 """
 
+from typing import Literal
+
 from msgspec import Struct
 
 from onceward import Host, Refusal, Stage, Transaction, log_fault
@@ -28,6 +30,12 @@ class Pause(Struct, frozen=True):
     """The form of `POST /cloud/pause`."""
 
     paused: bool
+
+
+class Review(Struct, frozen=True):
+    """The form of `POST /cloud/set-aside`."""
+
+    action: Literal["retry", "dismiss"]
 
 
 class Replaced(Struct, frozen=True):
@@ -91,6 +99,12 @@ class Overview:
     async def pause(self, call: Call, form: Pause) -> Redirect:
         """The Cloud's switch, at the address that programs written for 0.1 use."""
         return await self.switch(call, Switched("cloudlink", on=not form.paused))
+
+    async def review_receipts(self, call: Call, form: Review) -> Redirect:
+        """The same as `onceward cloudlink retry --all`, or `dismiss --all`."""
+        count = await self._host.ask(f"cloudlink.{form.action}", int, job_id=None, by=call.caller)
+        done = "offered to the Cloud anew" if form.action == "retry" else "dismissed"
+        return Redirect("/", f"{count:,} receipt(s) {done}.")
 
     async def confirm_restore(self, call: Call) -> Redirect:
         """The same as `onceward confirm`."""

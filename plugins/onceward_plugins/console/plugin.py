@@ -51,6 +51,7 @@ class Console(Service[Settings]):
             ("/panels/switch", overview.switch),
             ("/consents/{consent_id}", consents.decide),
             ("/cloud/pause", overview.pause),
+            ("/cloud/set-aside", overview.review_receipts),
             ("/restore/confirm", overview.confirm_restore),
             ("/clock/accept", overview.accept_clock),
             ("/targets/repin", overview.repin),

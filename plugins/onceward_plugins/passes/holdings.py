@@ -72,7 +72,7 @@ def _named(host: Host, each: Pass, written: str) -> NamedTarget:
         raise Refusal(
             "INVALID_PASS",
             f"There is no target {written}, or its adapter is not connected. "
-            "`onceward targets` lists them.",
+            "The console's form for a new grant lists them, as does `onceward targets`.",
         )
     is_taken = any(named.name == found.name for named in each.targets)
     new = NamedTarget(found.identity if is_taken else found.name, found.identity)

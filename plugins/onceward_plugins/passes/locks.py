@@ -124,7 +124,7 @@ class Locks:
             return Refusal(
                 "TARGET_NOT_FOUND",
                 f"There is no target {name}, or its adapter is not connected. "
-                "`onceward targets` lists them.",
+                "Settings > Door codes lists the locks, and `onceward targets` every target.",
             )
         try:
             await self.reader.kind(NamedTarget(name, found.identity))
