@@ -16,6 +16,7 @@ from tests.app.rig import (
     write_wheel,
 )
 from tests.http.samples import grant
+from tests.support.inbox import Inbox
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.interop
@@ -66,6 +67,19 @@ def test_a_change_needs_the_pages_own_origin_and_token(app):
     issued = app.owner.post("/credentials", data=fields | token)
     assert f"http://{MACHINE}:8470/sign-in" in issued.text
     assert "since port 8470 is closed" in app.owner.get("/").text
+
+
+def test_a_notice_has_no_link_to_a_port_that_is_closed(app):
+    def is_back():
+        return "Send a test" in app.owner.get("/settings/plugins/notify").text
+
+    revision = re.search(r'name="revision" value="(.*?)"', app.owner.get("/settings").text)[1]
+    with Inbox() as inbox:
+        form = {"csrf": csrf(app.owner), "revision": revision, "set.urls_file": inbox.url}
+        app.owner.post("/settings/plugins/notify", data=form)
+        wait_until(is_back, 60)
+        app.owner.post("/settings/plugins/notify/test", data={"csrf": csrf(app.owner)})
+        assert "Notices reach you here." in inbox.texts
 
 
 def test_a_restart_takes_what_has_changed_and_is_no_restore(app):

@@ -189,7 +189,12 @@ class Web(Service[HttpSettings]):
         return ((guest and listener.network_url()) or listener.url) + path
 
     def remote_link(self, path: str) -> str:
-        """Like `link`, for the owner on another machine: by the network address, if it has one."""
+        """Like `link`, for the owner on another machine: by the network address, if it has one.
+
+        It is empty while a portal keeps the listener closed.
+        """
+        if any(portal.is_closed(guest=False) for portal in self._access.portals()):
+            return ""
         link, listener = self.link(path), self._listeners.get("listen")
         if listener and link == listener.url + path:
             return (listener.network_url() or listener.url) + path
