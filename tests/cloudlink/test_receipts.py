@@ -230,6 +230,28 @@ async def test_after_a_restore_an_older_offer_does_not_run_again(bench):
     assert not bench.cloud.refusals
 
 
+async def test_a_restore_reuses_no_epoch_although_the_clock_was_once_ahead(bench):
+    backup, ahead_ms = (bench.folder / "backup", "-c", bench.config), 86_400_000
+
+    def clock():
+        return bench.cloud._terms.now_ms() + ahead_ms
+
+    async with bench.running(ready=None, clock=clock) as host:
+        ahead_ms = 0
+        await host.ask("clock.accept", int)
+        await bench.ready(LAMP)
+        await bench.switch()
+    assert (await command("backup", *backup)).exit_code == 0
+    for _ in range(2):
+        async with bench.running():
+            assert (await bench.switch()).stage == "provider-accepted"
+        assert (await command("restore", *backup)).exit_code == 0
+    async with bench.running():
+        await bench.switch()
+    assert len({each["delivery"]["stream_epoch"] for each in bench.seen(RECEIPT)}) == 4
+    assert not bench.cloud.refusals
+
+
 async def test_a_job_takes_two_commits_and_an_idle_link_none(lively):
     async with lively.running():
         await until(lambda: lively.gateway.state(LAMP))

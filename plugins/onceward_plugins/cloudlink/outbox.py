@@ -26,6 +26,7 @@ from onceward_plugins.cloudlink.wire.envelope import Delivery
 from onceward_plugins.cloudlink.wire.signing import Members
 
 MAX_RECEIPTS = 4096
+_EPOCHS_FROM = "cloudlink.epochs_from"
 
 StreamKey = tuple[str, int]
 Change = Callable[[Transaction, list[Entry]], object]
@@ -45,6 +46,16 @@ def context_of(offer: Members) -> bytes:
     return msgspec.json.encode([CHANNELS[offer["message_kind"]].receipt_kind, repeated])
 
 
+def restored(tx: Transaction) -> None:
+    """Skip every epoch that the lost data may have used.
+
+    An epoch is a time, which no restore brings back. But once the clock has been ahead, epochs
+    only count on from there. A jump by the present time is longer at each restore.
+    """
+    if (last := spool.last_epoch(tx)) > tx.now_ms:
+        tx.remember(_EPOCHS_FROM, last + tx.now_ms)
+
+
 class Outbox:
     """The receipts that the Cloud has not acknowledged, and the streams that carry them."""
 
@@ -61,7 +72,7 @@ class Outbox:
 
     def load(self, tx: Transaction) -> None:
         self.waiting = {each.delivery.batch_id: each for each in spool.unacknowledged(tx)}
-        self._epoch = spool.last_epoch(tx)
+        self._epoch = max(spool.last_epoch(tx), tx.recall(_EPOCHS_FROM, int) or 0)
         self._begin_epoch()
 
     def in_state(self, state: str) -> list[Entry]:

@@ -24,7 +24,7 @@ from onceward import (
     Transaction,
 )
 from onceward_adapters.mqtt import probe as probe_broker
-from onceward_plugins.cloudlink import diagnosis, mirror, spool
+from onceward_plugins.cloudlink import diagnosis, mirror, outbox, spool
 from onceward_plugins.cloudlink.exposure import Exposure
 from onceward_plugins.cloudlink.fleet import Fleet
 from onceward_plugins.cloudlink.link import Link
@@ -142,6 +142,7 @@ class CloudLink(Service[CloudSettings]):
 
     def restored(self, tx: Transaction) -> None:
         mirror.restored(tx)
+        outbox.restored(tx)
         self._link.handshake.restored(tx)
 
     async def findings(self, *, probe: bool) -> list[Finding]:
