@@ -13,7 +13,10 @@ _TIMEOUTS = {"timeout": dict.fromkeys(("connect", "read", "write"), 30)}
 class Poster:
     def __init__(self, port: int, token: str) -> None:
         self._origin = httpcore.Origin(b"http", b"127.0.0.1", port)
-        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        self._headers: list[tuple[bytes | str, bytes | str]] = [
+            ("Authorization", f"Bearer {token}"),
+            ("Content-Type", "application/json"),
+        ]
         self._idle: list[httpcore.AsyncHTTPConnection] = []
 
     async def send(self, route: str, body: dict[str, Any] | None = None) -> tuple[int, bytes]:

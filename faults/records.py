@@ -54,10 +54,11 @@ class Records:
         self.breaches |= await anyio.to_thread.run_sync(set, found)
 
     async def search_folder(self) -> None:
-        """Every byte of the data folder, with what restores have set aside there."""
+        """Every byte of the data folder, and every row, since a long one is split over pages."""
         for file in (*self._disk.rglob("*"), self._export):
             if file.is_file():
                 await self.search(file.name, file.read_bytes())
+        await self.search("a row", await anyio.to_thread.run_sync(self._rows))
 
     async def search_backup(self, backup: Path) -> None:
         with zipfile.ZipFile(backup) as archive:
@@ -74,6 +75,17 @@ class Records:
     def check_pages(self) -> None:
         with reading(self._disk) as database:
             check_whole(database)
+
+    def _rows(self) -> bytes:
+        with reading(self._disk) as database:
+            tables = list(database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'"))
+            return b"\n".join(
+                value if isinstance(value, bytes) else value.encode()
+                for (table,) in tables
+                for row in database.execute(f'SELECT * FROM "{table}"')
+                for value in row
+                if isinstance(value, bytes | str)
+            )
 
     def _note(self, entry: dict[str, Any]) -> None:
         details, seen = entry["details"], self._seen
