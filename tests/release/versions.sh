@@ -15,13 +15,13 @@ uv pip compile --resolution lowest-direct --extra all pyproject.toml --no-annota
 # Only the project's own dependencies are held down. The test tools choose the rest.
 grep -oP '"\K[a-z][\w.-]*(?=(\[\w+\])?>=)' pyproject.toml | tr . - | sed 's/.*/^&==/' >"$work/names"
 grep -f "$work/names" "$work/resolved" | tee "$work/lowest" | xargs
-uv venv --python .venv/bin/python "$work/old"
+uv venv --seed --python .venv/bin/python "$work/old"
 uv pip install --python "$work/old" --constraint "$work/lowest" --editable '.[dev]'
 run_tests "$work/old"
 
 micromamba create --quiet --yes --prefix "$work/python" --channel conda-forge "python=${NEWEST:-3.15}"
 echo "== $("$work/python/bin/python" --version)"
-uv venv --python "$work/python/bin/python" "$work/new"
+uv venv --seed --python "$work/python/bin/python" "$work/new"
 uv pip install --python "$work/new" --editable '.[dev]'
 run_tests "$work/new"
 exit $failed
