@@ -3,6 +3,7 @@
 import { clearComplaints, complain, hasLostSession, offerSignIn } from "./complaints.js";
 import { sendOnce } from "./once.js";
 import { address, here } from "./prefix.js";
+import { meaning, steadily } from "./steady.js";
 
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
@@ -111,7 +112,7 @@ const NOTICE_READ_MS = 6000;
 // A notice tells of the moment when its page was made. Once that has changed, it may be false.
 function retireNotice() {
   const notice = document.querySelector("[data-notice]");
-  if (notice) setTimeout(() => notice.remove(), NOTICE_READ_MS - performance.now());
+  if (notice) setTimeout(() => steadily(() => notice.remove()), NOTICE_READ_MS - performance.now());
 }
 
 // Replace a live region only when it has changed, and never under someone's hands.
@@ -124,10 +125,11 @@ function update(region, fresh) {
   const open = [...region.querySelectorAll("details[id][open]")].map((details) => details.id);
   served.set(region, fresh.innerHTML);
   retireNotice();
+  const focused = active && meaning(active);
   region.replaceChildren(...fresh.childNodes);
   open.forEach((id) => document.getElementById(id)?.setAttribute("open", ""));
   if (active) {
-    const same = (each) => (active.id ? each.id === active.id : each.outerHTML === active.outerHTML);
+    const same = (each) => (active.id ? each.id === active.id : meaning(each) === focused);
     [...region.querySelectorAll(active.tagName)].find(same)?.focus({ preventScroll: true });
   }
 }
@@ -143,7 +145,7 @@ async function refresh() {
       if (response.redirected) return location.reload();
       if (!response.ok) throw new Error(response.statusText);
       const page = parse(await response.text());
-      regions.forEach((region) => update(region, page.getElementById(region.id)));
+      steadily(() => regions.forEach((region) => update(region, page.getElementById(region.id))));
       document.body.classList.remove("stale");
     } catch {
       document.body.classList.add("stale");
