@@ -31,11 +31,10 @@ class ConsentPages:
         consent = await host.consents.get(consent_id)
         if consent is None:
             raise Refusal("CONSENT_NOT_FOUND", "There is no such request, or it ended long ago.")
-        found = host.find_target(consent.target)
         return Page(
             "console/consent.html",
             consent=consent,
-            caution=found and found.target.caution,
+            warnings=await _warnings(host, consent),
             job=consent.job_id and await host.history.receipt(consent.job_id),
             words=await PageWords.now(host),
         )
@@ -51,7 +50,20 @@ class ConsentPages:
         return Redirect("/", f"You did not allow {name} to {consent.sentence}.")
 
 
-async def waiting(host: Host, call: Call) -> list[Consent]:
+async def waiting(host: Host, call: Call) -> list[tuple[Consent, list[str]]]:
     """What this reader could answer now. The oldest is first, so a new one moves no button."""
     asked = await host.consents.all() if call.role == "admin" else []
-    return [each for each in reversed(asked) if each.state == "pending"]
+    pending = [each for each in reversed(asked) if each.state == "pending"]
+    return [(each, await _warnings(host, each)) for each in pending]
+
+
+async def _warnings(host: Host, consent: Consent) -> list[str]:
+    """What a yes would set off, and what would stop the job in spite of one."""
+    found = host.find_target(consent.target)
+    stops = [*await host.obstacles(consent.caller, consent.capability, consent.target)]
+    if not found:
+        stops.append("Its device is not found.")
+    elif not found.provider.ready:
+        stops.append(f"The connection {found.provider.name} is down.")
+    cautions = [found.target.caution] if found and found.target.caution else []
+    return cautions + [f"A yes does not help just now. {each}" for each in stops]
