@@ -36,6 +36,8 @@ class PassForm(Struct, frozen=True, kw_only=True):
     request_id: orders.RequestId | None = None
     shown_times: Annotated[list[orders.Time], Meta(max_length=2)] = []
     """The start and end that the form came with. One that was not edited is not saved."""
+    seen: Annotated[str, Meta(max_length=64)] | None = None
+    """The version of the rest that the form came with."""
 
 
 class Number(Struct, frozen=True):

@@ -16,7 +16,7 @@ from onceward_plugins.passes import forms
 from onceward_plugins.passes.findings import LockView
 from onceward_plugins.passes.locks import title_of
 from onceward_plugins.passes.model import Pass
-from onceward_plugins.passes.orders import Change, Extension, Order, Replacement
+from onceward_plugins.passes.orders import Change, Extension, Order, Replacement, Time
 from onceward_plugins.passes.parts import Parts
 from onceward_plugins.passes.routes import Dismissal, PassId, Routes, SlotClearing
 from onceward_plugins.passes.times import for_picker, short_span
@@ -29,6 +29,12 @@ class Listing(Struct, frozen=True):
     """The list page's query. Without `all`, only recent passes of those that are over show."""
 
     all: bool = False
+
+
+class NewEnd(Extension, frozen=True):
+    """The form that moves a pass's end, and the end that it came with."""
+
+    shown_end: Time | None = None
 
 
 class Pages:
@@ -61,8 +67,10 @@ class Pages:
         found = await self._routes.list_passes(call)
         current = [each for each in found.passes if each.may_still_work or not each.is_over]
         past = [each for each in found.passes if each.is_over and not each.may_still_work]
+        stored = await self._host.read(self._parts.passes.all)
         return Page(
             "passes/list.html",
+            lost={each.id: self._lost(each) for each in stored},
             current=sorted(current, key=lambda each: (not each.may_still_work, each.starts_at_ms)),
             past=past if query.all else past[:_RECENT],
             past_count=len(past),
@@ -117,11 +125,15 @@ class Pages:
             ends_at=None if [form.ends_at] == form.shown_times[1:] else form.ends_at,
             **await self._terms(call, form),
         )
-        kept = forms.kept_grants(await self._parts.get(pass_id), form)
+        each = await self._parts.get(pass_id)
+        _check_unchanged(form.seen, self._version(each))
+        kept = forms.kept_grants(each, form)
         await self._parts.issuer.change(pass_id, change, call.caller, also=kept)
         return Redirect(f"/passes/{pass_id}", "The pass has been changed.")
 
-    async def extend(self, call: Call, pass_id: PassId, form: Extension) -> Redirect:
+    async def extend(self, call: Call, pass_id: PassId, form: NewEnd) -> Redirect:
+        each = await self._parts.get(pass_id)
+        _check_unchanged(form.shown_end, for_picker(each.ends_at_ms, self._host.time_zone))
         await self._routes.extend_pass(call, pass_id, form)
         return Redirect(f"/passes/{pass_id}", "The end has been moved.")
 
@@ -154,7 +166,8 @@ class Pages:
         is_open = call.role == "admin" and not issued.is_over
         return Page(
             "passes/pass.html",
-            each=parts.view(each),
+            each=self._routes.view_for(call, each),
+            lost=self._lost(each),
             link=issued.link if is_open else None,
             code=issued.code if is_open else None,
             has_code=is_open and bool(each.locks),
@@ -176,6 +189,7 @@ class Pages:
         return Page(
             "passes/form.html",
             each=each,
+            seen=each and self._version(each),
             offer=await forms.offer(self._host, each),
             locks=list(locks.values()),
             held_locks=[lock.name for lock in held],
@@ -186,6 +200,16 @@ class Pages:
             link_warning=self._parts.link_warning,
         )
 
+    def _lost(self, each: Pass) -> list[str]:
+        """The devices of an open pass that no adapter has now."""
+        held = () if each.is_over(self._host.clock.now_ms()) else each.targets
+        return [named.name for named in held if not self._host.find_target(named.identity)]
+
+    def _version(self, each: Pass) -> str:
+        """It covers what the form saves whether or not it was edited."""
+        whole = each.name, each.note, each.hours, each.grants, each.locks
+        return self._host.digest(["form", repr(whole)])[:8].hex()
+
     async def _terms(self, call: Call, form: forms.PassForm) -> dict[str, Any]:
         return {
             "name": form.name,
@@ -195,3 +219,9 @@ class Pages:
             "hours": [line for line in form.hours.splitlines() if line.strip()],
             "note": form.note,
         }
+
+
+def _check_unchanged(seen: str | None, now: str) -> None:
+    if seen not in (None, now):
+        detail = "The pass has changed since this page was opened. Open it again."
+        raise Refusal("PASS_CONFLICT", detail)

@@ -6,6 +6,7 @@ A code is in an answer only when it is new, or when the audit says to whom it wa
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from onceward import Receipt, Refusal
 from onceward_plugins.http import Call, Reply, Role
@@ -64,12 +65,12 @@ class Routes:
         """List the passes, newest first, and the reserved slots. A manager gets only its own."""
         parts, manager = self._parts, _manager(call)
         passes = await parts.host.read(parts.passes.all)
-        views = [parts.view(each) for each in passes if manager in ("", each.manager)]
+        views = [self.view_for(call, each) for each in passes if manager in ("", each.manager)]
         return PassList(views, [] if manager else await parts.lock_views())
 
     async def get_pass(self, call: Call, pass_id: PassId) -> PassView:
         """Show a pass, and what is known of its code."""
-        return self._parts.view(await self._own(call, pass_id))
+        return self.view_for(call, await self._own(call, pass_id))
 
     async def create_pass(self, call: Call, body: Order) -> Reply[IssuedPass]:
         """Create a pass. The answer has its link and door code."""
@@ -125,6 +126,11 @@ class Routes:
         receipt = await self._parts.codes.clear_stray(lock, body.slot, call.caller)
         self._parts.scheduler.look_again()
         return receipt
+
+    def view_for(self, call: Call, each: Pass) -> PassView:
+        """A viewer does not read the note, which may hold a password."""
+        view = self._parts.view(each)
+        return replace(view, note="") if call.role == "viewer" else view
 
     async def _own(self, call: Call, pass_id: str) -> Pass:
         """To a manager, another's pass does not exist."""

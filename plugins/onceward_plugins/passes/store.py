@@ -129,7 +129,7 @@ class Passes:
             raise Refusal(
                 "PASS_CONFLICT",
                 "This request has already made a pass, with other content. Change that pass, or "
-                "start a new one with another `request_id`.",
+                "start a new one: open the form again, or send another `request_id`.",
             )
         return next(iter(found), None)
 
