@@ -1,6 +1,7 @@
 """The console's pages that add, change and remove a calendar.
 
 Nothing is saved until its stays have been shown. An address is taken, and never shown again.
+Nothing is saved over a change that was made since the form was opened.
 """
 
 from datetime import timedelta
@@ -13,12 +14,13 @@ import msgspec
 from msgspec import Meta, Struct
 
 from onceward import Input, Located, Refusal, SecretFile
-from onceward_plugins.bookings import saving
-from onceward_plugins.bookings.devices import capabilities_for, numbers_of
+from onceward_plugins.bookings import findings, saving
+from onceward_plugins.bookings.devices import capabilities_for, grants_of, numbers_of
 from onceward_plugins.bookings.entries import WHY_SKIPPED, entries_of
 from onceward_plugins.bookings.events import Reading, Unreadable
 from onceward_plugins.bookings.fetching import checked_address
 from onceward_plugins.bookings.following import CalendarFollower
+from onceward_plugins.bookings.issuing import SUSPENDED
 from onceward_plugins.bookings.settings import MESSAGE, Calendar, CalendarName, Rules, TargetName
 from onceward_plugins.bookings.sources import Source
 from onceward_plugins.http import Call, Page, Redirect, Web
@@ -38,6 +40,8 @@ class Form(Struct, frozen=True):
 
     name: _Text
     is_new: bool = True
+    seen: _Text | None = None
+    """The version of the calendar that the form came with."""
     address: _Text | None = None
     entity: TargetName | None = None
     check_in: _Text = "15:00"
@@ -60,6 +64,7 @@ class Draft(Struct, frozen=True):
     """A calendar that has been read, and is not saved yet."""
 
     name: str
+    seen: str
     table: dict[str, Any]
     address: str | None
     calendar: Calendar
@@ -101,6 +106,7 @@ class CalendarPages:
             "bookings/calendar.html",
             name=query.name,
             old=old,
+            seen=self._version(query.name or ""),
             hours=[_clock(each) for each in (old or Rules()).hours],
             message=old.message if old else MESSAGE,
             entities=entities | {each.name: each.target.title for each in calendars},
@@ -111,6 +117,8 @@ class CalendarPages:
     async def _read(self, call: Call, form: Form) -> Redirect:
         name = self._checked_name(form)
         old = None if form.is_new else self._existing(name)
+        seen = form.seen or self._version(name)
+        self._check_unchanged(name, seen)
         table = {
             "check_in": form.check_in,
             "check_out": form.check_out,
@@ -129,7 +137,7 @@ class CalendarPages:
         except Unreadable as error:
             raise _invalid(f"The calendar cannot be read. {error}") from None
         draft_id = token_hex(16)
-        self._drafts[draft_id] = Draft(name, table, form.address, calendar, reading)
+        self._drafts[draft_id] = Draft(name, seen, table, form.address, calendar, reading)
         self._drafts = dict(list(self._drafts.items())[-_MAX_DRAFTS:])
         return Redirect(f"/bookings/previews/{draft_id}")
 
@@ -144,12 +152,16 @@ class CalendarPages:
             name=draft.name,
             entries=[each for each in entries if each.ends_at_ms > now_ms],
             problems=draft.reading.problems,
+            left_out=findings.where_known(self._host, grants_of(self._host, draft.calendar)[1]),
+            is_change=bool(draft.seen),
+            suspended=await self._host.read(lambda tx: tx.recall(SUSPENDED, bool)),
             why_skipped=WHY_SKIPPED,
             zone=str(self._host.time_zone),
         )
 
     async def _save(self, call: Call, draft_id: str) -> Redirect:
         draft = self._draft(draft_id)
+        self._check_unchanged(draft.name, draft.seen)
         await saving.save(self._host, draft.name, draft.table, draft.address, call.caller)
         self._drafts.pop(draft_id, None)
         return Redirect("/bookings", f"The calendar {draft.name} is saved.")
@@ -174,6 +186,16 @@ class CalendarPages:
         if form.is_new and name.lower() in map(str.lower, self._follower.calendars()):
             raise _invalid(f"There is a calendar named {name} already.")
         return name
+
+    def _version(self, name: str) -> str:
+        """Empty if there is no such calendar."""
+        found = self._follower.calendars().get(name)
+        return self._host.digest(["form", repr(found)])[:8].hex() if found else ""
+
+    def _check_unchanged(self, name: str, seen: str) -> None:
+        if self._version(name) != seen:
+            detail = f"The calendar {name} has changed since its form was opened. Open it again."
+            raise Refusal("BOOKING_CONFLICT", detail)
 
     def _existing(self, name: str) -> Calendar:
         if found := self._follower.calendars().get(name):

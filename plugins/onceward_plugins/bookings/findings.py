@@ -6,7 +6,7 @@ Each finding keeps its subject for as long as it lasts. A stay is named by its f
 from collections.abc import Iterator
 from datetime import tzinfo
 
-from onceward import Finding
+from onceward import Finding, Host
 from onceward_plugins.bookings.decisions import MISSES
 from onceward_plugins.bookings.devices import grants_of
 from onceward_plugins.bookings.entries import Entry
@@ -53,11 +53,16 @@ def unreadable(name: str, cause: str) -> Finding:
 
 
 def left_out(follower: CalendarFollower, name: str) -> dict[str, str]:
-    """Why a calendar's guests lack some target. Nothing is known of one whose adapter is down."""
+    """Why a calendar's guests lack some target."""
     host = follower.host
-    ready = {adapter for adapter, provider in host.providers.items() if provider.ready}
     found = grants_of(host, follower.calendars()[name])[1] | follower.issuing.refused.get(name, {})
-    return {target: why for target, why in found.items() if target.partition("/")[0] in ready}
+    return where_known(host, found)
+
+
+def where_known(host: Host, reasons: dict[str, str]) -> dict[str, str]:
+    """Nothing is known of a target whose adapter is down."""
+    ready = {adapter for adapter, provider in host.providers.items() if provider.ready}
+    return {target: why for target, why in reasons.items() if target.partition("/")[0] in ready}
 
 
 def asked(question: Question, zone: tzinfo) -> str:
