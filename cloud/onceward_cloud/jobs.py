@@ -68,8 +68,11 @@ def check_repeat(job: AnyRow, order: Order) -> None:
     held = view(job)
     asked = [order.capability, order.target, _plain(order.arguments)]
     if digest(asked) != digest([held.capability, held.target, held.arguments]):
-        detail = "This job id was used for something else, which stands. Choose a new id."
-        raise Refusal("DIGEST_CONFLICT", detail)
+        raise Refusal(
+            "DIGEST_CONFLICT",
+            "This job id was used for something else, which stands. "
+            "Choose a new id, or open the form again.",
+        )
 
 
 def store(db: Connection, gateway: AnyRow, order: Order, by: Operator) -> AnyRow:

@@ -48,6 +48,10 @@ async def test_registering_at_a_panel_with_a_photo_a_choice_no_device_and_a_gues
     await expect(outcome).to_contain_text("cannot see your phone")
 
     await house.track(PHONE, friendly_name="Pixel 9")
+    await button(page, "Register me").click()
+    await expect(outcome).to_contain_text("Is this your phone or tag? It will stand for Zoë.")
+    await expect(page.locator("#candidates button")).to_contain_text(["Pixel 9", "No, go back"])
+    await button(page, "No, go back").click()
     await house.track(WORK_PHONE, friendly_name=MARKUP)
     await button(page, "Register me").click()
     await expect(page.locator("#candidates button")).to_have_count(3)

@@ -96,8 +96,8 @@ def add(
         print_json(added)
         return
     (own,) = added["grants"]
-    news = "Stored" if added["is_new"] else f"Already stored, and {added['state']}"
-    for line in (f"{news}: {own['who']} may {_may(own)}.", *added["warnings"]):
+    outcome = "Stored" if added["is_new"] else f"Already stored, and {added['state']}"
+    for line in (f"{outcome}: {own['who']} may {_may(own)}.", *added["warnings"]):
         click.echo("".join(filter(str.isprintable, line)), err=True)
     click.echo(added["id"])
 
