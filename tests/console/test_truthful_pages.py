@@ -187,12 +187,14 @@ async def test_changing_what_keeps_the_rest_and_a_skipped_hour_asks_for_no_offse
     typed = {"Note": "For the sitter", "Total uses": "2", "End": "2099-03-01T10:00"}
     for label, value in typed.items():
         await page.get_by_label(label, exact=True).fill(value)
+    await page.get_by_label("Ask me first").check()
     for capability in ("target.watch.v1", POWER):
         await page.get_by_label("What").select_option(capability)
         await expect(page.locator("input[name=capability]")).to_have_value(capability)
     for label, value in typed.items():
         await expect(page.get_by_label(label, exact=True)).to_have_value(value)
-    await expect(page.get_by_label(LAMP)).to_be_checked()
+    for label in (LAMP, "Ask me first"):
+        await expect(page.get_by_label(label)).to_be_checked()
     await expect(page.locator("input[list=callers]")).to_have_value("cloud:user-homeowner")
 
     config = site.host.data_dir.parent / "gateway.toml"
@@ -236,7 +238,7 @@ async def test_grants_follow_a_rename_and_the_overview_an_outage(lab, browser, t
         await until(lambda: site.host.find_target(LAMP))
         page = await browser.sign_in(await site.link(), phone=True)
         await page.goto(f"{site.url}/grants")
-        async with real_home(lab) as home:
+        async with real_home(lab, late=["light.lamp"]) as home:
             await home.rename("light.lamp", "light.reading")
             try:
                 held = f"home/light.reading (granted as {LAMP})"

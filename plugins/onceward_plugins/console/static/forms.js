@@ -2,13 +2,19 @@
 
 import { clearComplaints, complain } from "../http/complaints.js";
 
+// A limit outlasts a form that has no place for it, or a slip of the finger would widen the grant.
+const kept = new Map();
+let asks = false;
+
 // What does not depend on the capability moves to its new form as it is.
 function carryOver(old, fresh) {
-  for (const part of old.querySelectorAll("[data-kept]")) fresh.querySelector(`#${part.id}`)?.replaceWith(part);
+  for (const part of old.querySelectorAll("[data-kept]")) kept.set(part.id, part);
+  for (const [id, part] of kept) fresh.querySelector(`#${id}`)?.replaceWith(part);
   const chosen = new FormData(old);
   for (const box of fresh.querySelectorAll("[name=targets]")) box.checked = chosen.getAll("targets").includes(box.value);
   for (const option of fresh.elements.target?.options ?? []) option.selected ||= option.value === chosen.get("target");
-  if (fresh.elements.ask) fresh.elements.ask.checked ||= chosen.has("ask");
+  asks = old.elements.ask?.checked ?? asks;
+  if (fresh.elements.ask) fresh.elements.ask.checked ||= asks;
 }
 
 // The list must never name another capability than the form below it.
