@@ -10,7 +10,7 @@ from tests.bookings.feeds import event, feed
 from tests.bookings.site import Let, booking_site
 from tests.cloudlink.schemas import checked_cloud
 from tests.console.heated import file_grant
-from tests.console.test_truthful_pages import POWER, browser, button
+from tests.console.test_truthful_pages import POWER, add_grant, browser, button
 from tests.passes.household import LAMP, Household
 from tests.support.waiting import until
 
@@ -105,8 +105,9 @@ async def test_an_old_form_of_a_pass_undoes_no_change_from_elsewhere(let, page):
     assert (await stored())["ends_at_ms"] == extended["ends_at_ms"]
 
 
-async def test_a_pass_and_its_grants_name_a_device_that_is_gone(let, page, browser):
+async def test_a_pass_and_a_grant_name_a_device_that_is_gone(let, page, browser):
     await let.issue(targets=[LAMP, PLUG], locks=[])
+    await add_grant(let.site, "api:admin", targets=[PLUG])
     await page.goto(f"{let.site.url}/passes")
     await expect(page.locator("td .badge")).to_have_text(["Active"])
     let.home.remove("switch.plug")
@@ -115,7 +116,7 @@ async def test_a_pass_and_its_grants_name_a_device_that_is_gone(let, page, brows
     await page.get_by_role("link", name="Ana").tap()
     await expect(page.locator("#pass")).to_contain_text(f"{PLUG} is not found")
     await browser.check_layout(page, "pass-device-gone")
-    await page.goto(f"{let.site.url}/grants?q=pass:")
+    await page.goto(f"{let.site.url}/grants?q=api:admin")
     await expect(page.locator(".grant .badge")).to_have_text("Held up")
 
 
