@@ -12,7 +12,7 @@ from onceward_conformance.cloud.drafts import Draft, Options
 from onceward_conformance.cloud.enrolled import Enrolled
 from onceward_conformance.home.household import Call
 from onceward_conformance.home.lock import Lock
-from onceward_plugins.cloudlink.wire import ActionReceipt
+from onceward_plugins.cloudlink.wire.fleet import GatewayKey
 from onceward_plugins.http.browsers import Browsers, SignedIn
 from onceward_plugins.http.credentials import Credentials
 
@@ -22,6 +22,7 @@ PUBLIC_MODULES = (
     "onceward_cloud",
     "onceward_conformance",
     "onceward_plugins.cloudlink",
+    "onceward_plugins.cloudlink.wire",
     "onceward_plugins.console",
     "onceward_plugins.http",
     "onceward_plugins.notices",
@@ -30,14 +31,15 @@ PUBLIC_MODULES = (
     "onceward_plugins.wording",
     "onceward_adapters.mqtt",
 )
-# Public too, but it follows a protocol that is still an alpha, and so is not promised.
-WIRE = "onceward_plugins.cloudlink.wire"
 # Each module builds these and hands them over, so their constructors are its own affair.
 _HANDED_OVER = {
     "onceward": """AdapterHost Allowance Allowed Consent Consents Grants History Host Input
         Scale Source Transaction""",
     "onceward_adapters.mqtt": "Connection",
     "onceward_cloud": "Cloud Entry Gateway Invited Job Target",
+    "onceward_plugins.cloudlink.wire": """ActionReceipt Challenge ChallengeRequest Channel DataLoss
+        DurableAck Envelope FleetReport Heartbeat Hello JoinRequest Manifest ManifestReport Message
+        Observation Observations Offer Topology""",
     "onceward_plugins.http": "Call Web",
     "onceward_plugins.passes": "GuestPasses PassState",
     "onceward_plugins.wording": "Words",
@@ -48,9 +50,9 @@ REACHED = {
     "onceward_conformance.ReferenceCloud.enrol()": Enrolled,
     "onceward_conformance.ReferenceCloud.enrol().power()": Draft,
     "onceward_conformance.ReferenceCloud.enrol().power(**options)": Options,
-    "onceward_conformance.ReferenceCloud.enrol().receipt()": ActionReceipt,
     "onceward_conformance.VirtualHome.calls[]": Call,
     "onceward_conformance.VirtualHome.lock": Lock,
+    "onceward_plugins.cloudlink.wire.JoinRequest.key": GatewayKey,
     "onceward_plugins.http.Web.browsers": Browsers,
     "onceward_plugins.http.Web.browsers.all()[]": SignedIn,
     "onceward_plugins.http.Web.credentials": Credentials,

@@ -5,7 +5,7 @@ import inspect
 
 import pytest
 
-from tests.release.surface_python import PUBLIC_MODULES, REACHED, WIRE
+from tests.release.surface_python import PUBLIC_MODULES, REACHED
 
 
 def _own_doc(kind):
@@ -33,7 +33,7 @@ def _bare(value):
         yield value.__name__
 
 
-@pytest.mark.parametrize("name", [*PUBLIC_MODULES, WIRE])
+@pytest.mark.parametrize("name", PUBLIC_MODULES)
 def test_every_public_class_function_method_and_property_has_a_docstring(name):
     module = importlib.import_module(name)
     values = [getattr(module, each) for each in module.__all__]
