@@ -51,22 +51,34 @@ async def test_an_answer_meant_for_one_request_never_reaches_the_next(let, page)
     await page.reload()
     allow = button(page, "Allow once")
     await allow.first.focus()
-    # What a finger would hit, at the moment when the second request takes the first one's place.
-    await allow.first.evaluate(
-        """button => {
-          const { x, y, width, height } = button.getBoundingClientRect();
-          const under = () => document.elementFromPoint(x + width / 2, y + height / 2).tagName;
-          window.hit = new Promise((resolve) => {
-            const watcher = new MutationObserver(() => resolve(under()));
-            watcher.observe(document.getElementById("consents"), { childList: true });
-          });
-        }"""
-    )
     await let.host.consents.decide(first, allow=False, by="api:admin")
-    assert await page.evaluate("hit") != "BUTTON"
+    await expect(allow).to_have_count(1)
     await expect(allow).not_to_be_focused()
     await allow.tap()
     assert (await let.host.consents.wait(second)).state == "allowed"
+
+
+async def test_a_button_that_takes_anothers_place_takes_no_tap_at_once(let, page):
+    ana = event("a", let.day(5), let.day(7), "Reserved - Ana")
+    await let.shows(feed(ana))
+    await page.goto(f"{let.site.url}/bookings")
+    # Whether a finger would hit the first End, before and just after the list changes.
+    await page.locator("#bookings").evaluate(
+        """list => {
+          function isHit() {
+            const button = list.querySelector("[formaction$=end]");
+            const { x, y, width, height } = button.getBoundingClientRect();
+            return document.elementFromPoint(x + width / 2, y + height / 2) === button;
+          }
+          window.hits = new Promise((resolve) => {
+            const before = isHit();
+            const watcher = new MutationObserver(() => resolve([before, isHit()]));
+            watcher.observe(list, { childList: true });
+          });
+        }"""
+    )
+    await let.shows(feed(ana, event("b", let.day(2), let.day(4), "Reserved - Bo")))
+    assert await page.evaluate("hits") == [True, False]
 
 
 async def test_a_request_says_what_would_stop_the_job_in_spite_of_a_yes(let, page, browser):
