@@ -147,7 +147,7 @@ class Household:
         """Send batches of jobs until the fault strikes. False if it never does."""
         for _ in range(_MOST_BATCHES):
             self.traffic.start(self.batch)
-            await until(lambda: struck() or not self.traffic.untried, 0.002)
+            await until(lambda: struck() or not self.traffic.untried, 0.005)
             if struck():
                 return True
         return False

@@ -56,31 +56,38 @@ static void step(void) {
     if (dials->steps_to_live > 0 && --dials->steps_to_live == 0) kill(getpid(), SIGKILL);
 }
 
-/* Opens the undo log of the database or its write-ahead log. Any other file gives -1. */
-static int open_undo_log(int file, int flags) {
+/* The open undo log of the database or its write-ahead log. Any other file gives -1. */
+static int undo_log(int file, struct stat *status) {
+    /* By descriptor. A tmpfs gives no inode twice, so another one means another file. */
+    static struct { ino_t inode; int log; } known[65536];
+    if (file < 0 || file >= 65536 || fstat(file, status)) abort();
+    if (known[file].inode == status->st_ino) return known[file].log;
+    if (known[file].log > 0) close(known[file].log);
+    known[file].inode = status->st_ino;
+    known[file].log = -1;
+
     char link[64], name[PATH_MAX] = "", path[PATH_MAX];
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
     if (readlink(link, name, sizeof name - 1) < 0) return -1;
     const char *base = strrchr(name, '/');
     if (!base || (strcmp(base, "/onceward.db") && strcmp(base, "/onceward.db-wal"))) return -1;
     snprintf(path, sizeof path, "%s%s.undo", panel, base);
-    int log = open(path, O_WRONLY | O_CREAT | flags, 0600);
-    if (log < 0) abort();
-    return log;
+    known[file].log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (known[file].log < 0) abort();
+    return known[file].log;
 }
 
 static void remember_old_bytes(int file, size_t count, off64_t offset) {
-    int log = open_undo_log(file, O_APPEND);
-    if (log < 0) return;
     struct stat status;
+    int log = undo_log(file, &status);
+    if (log < 0) return;
     char *old = malloc(count);
     ssize_t length = pread(file, old, count, offset);
-    if (length < 0 || fstat(file, &status)) abort();
+    if (length < 0) abort();
     int64_t head[] = {offset, status.st_size, length};
     struct iovec record[] = {{head, sizeof head}, {old, length}};
     if (writev(log, record, 2) < 0) abort();
     free(old);
-    close(log);
 }
 
 ssize_t pwrite64(int file, const void *bytes, size_t count, off64_t offset) {
@@ -103,8 +110,9 @@ static int sync_file(long call, int file) {
         return -1;
     }
     if (syscall(call, file)) return -1;
-    int log = open_undo_log(file, O_TRUNC);
-    if (log >= 0) close(log);
+    struct stat status;
+    int log = undo_log(file, &status);
+    if (log >= 0 && ftruncate(log, 0)) abort();
     step();
     return 0;
 }

@@ -94,6 +94,7 @@ class Traffic:
         self._seen = seen
         self._is_up = is_up
         self._room = anyio.Semaphore(_AT_ONCE)
+        self._watching = anyio.Lock()
         self._posting = 0
 
     def new_name(self) -> str:
@@ -244,8 +245,9 @@ class Traffic:
             await self._send(job)
 
     async def _send(self, job: Job) -> None:
-        if job.patient:
-            await until(self._is_up, 0.05)
+        if job.patient and not self._is_up():
+            async with self._watching:  # One looks for all.
+                await until(self._is_up, 0.05)
         is_local = isinstance(job.message, dict)
         if is_local and job.forgotten:
             return

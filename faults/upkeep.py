@@ -78,8 +78,8 @@ async def rename(house: Household, *, kill: bool) -> bool:
 async def prune(house: Household, *, kill: bool) -> bool:
     """All but the newest jobs lose their details, and some of the oldest then come again."""
     records, traffic = house.records, house.traffic
-    while records.count("jobs WHERE attempted_at_ms") < FEWEST_KEPT + _REPLAYED:
-        traffic.start(house.batch)
+    while (short := FEWEST_KEPT - records.count("jobs WHERE attempted_at_ms")) > 0:
+        traffic.start(short + 2 * _REPLAYED)
         await until(lambda: not traffic.untried)
     await records.read_audit()
     await records.search_folder()
