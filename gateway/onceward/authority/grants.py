@@ -103,10 +103,11 @@ class Grants:
 
     def targets(self, tx: Transaction, who_prefix: str) -> set[str]:
         """The `adapter/#id` of each target that such callers hold an unrevoked grant on."""
+        # One pass over the sets is far quicker than finding each grant's own.
         query = """
-            SELECT identity FROM grants CROSS JOIN grant_sets ON id = set_id
+            SELECT identity FROM grants
             WHERE who >= ?1 AND who < ?1 || char(127) AND identity IS NOT NULL
-              AND NOT dormant AND NOT withheld
+              AND NOT withheld AND set_id NOT IN (SELECT id FROM grant_sets WHERE dormant)
         """
         return {identity for (identity,) in tx.rows(query, who_prefix)}
 
