@@ -41,7 +41,7 @@ ROWS = {
 
 @click.command()
 @click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
-@click.option("--rounds", type=click.IntRange(1, 99), default=7, show_default=True)
+@click.option("--rounds", type=click.IntRange(1, 99), default=5, show_default=True)
 @click.option(
     "--scale",
     type=click.FloatRange(0, 10, min_open=True),

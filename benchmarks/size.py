@@ -51,7 +51,7 @@ async def _pruning(bench: Bench, installation: Installation) -> None:
         await route.warm_up()
         while time.monotonic() < prune_at_s - 4:
             before.add_run("busy", await route.run(1280, in_flight=IN_FLIGHT))
-        await anyio.sleep(prune_at_s + 1 - time.monotonic())
+        await anyio.sleep(max(prune_at_s + 1 - time.monotonic(), 0))
         length = filling.ledger_length(installation.data)
         for _ in range(bench.rounds):
             during.add_run("busy", await route.run(1280, in_flight=IN_FLIGHT))
