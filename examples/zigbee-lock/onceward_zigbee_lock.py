@@ -283,7 +283,7 @@ class ZigbeeLocks(LockKind):
     async def read(self, lock: Located, slot: int, code: str | None) -> Reading:
         seen = lock.provider.observation(lock.target)
         if not (seen and seen.available):
-            raise Refusal("TARGET_UNAVAILABLE", f"{lock.target.name} is offline.")
+            raise Refusal("TARGET_UNAVAILABLE", f"{lock.target.name} is unavailable.")
         user = await self.adapter.ask(lock.target, slot)
         if user.status == "available":
             return "empty"
