@@ -1,5 +1,6 @@
 """Workers share the fleet through the database, and carry on each other's sessions."""
 
+import itertools
 import re
 import shutil
 import signal
@@ -139,9 +140,9 @@ async def test_no_receipt_is_lost_through_a_killed_worker_and_a_database_restart
         await stack.enter_async_context(site.worker())
         await holds(site.api, 1)
         await holds(await site.client(site.token, f"http://127.0.0.1:{port}"), 1)
-        homes = {}
+        homes, numbers = {}, itertools.count()
         while len(homes) < 2:  # One in each shard.
-            home = await site.enrol(f"flat-{free_port()}")
+            home = await site.enrol(f"flat-{next(numbers)}")
             homes.setdefault(re.search(r'prefix = "(.*)"', home.config.read_text())[1], home)
         for home in homes.values():
             await stack.enter_async_context(site.online(home))

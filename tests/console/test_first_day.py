@@ -58,7 +58,10 @@ async def test_a_new_owner_switches_a_lamp_and_so_does_their_guest(
         console = onceward("console")
         assert "ssh -L 8470:127.0.0.1:8470" in console.stderr
         owner = await browser.sign_in(console.stdout.strip())
-        await expect(owner.get_by_text("Nothing needs your attention")).to_be_visible()
+        await expect(owner.get_by_role("heading", name="The gateway can act")).to_be_visible()
+        # The one warning follows from the yes to guests' phones.
+        await expect(owner.locator(".notice")).to_contain_text(["Guests' links sent to"])
+        await expect(owner.locator(".notice")).to_have_count(1)
         await browser.check_layout(owner, "first-overview")
         assert "CAPABILITY_DENIED" in onceward("send", LAMP, "on").stdout
         assert lab.state("light.lamp") == "off"
