@@ -5,11 +5,11 @@ SUITES ?= $(sort $(shell grep -rl --include='*.py' 'mark\.interop' tests | cut -
 # An interop test mostly waits, so more labs run side by side than there are cores.
 LABS ?= 4
 # These start first, so that none is left running alone at the end.
-SLOWEST := passes faults cloud benchmarks
+SLOWEST := passes console cloud faults
 # Tests start hundreds of processes, and without bytecode each compiles all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint lab interop release installs upgrade versions image app app-image faults fuzz bench bench-cloud
+.PHONY: demo test lint lab interop release harnesses installs upgrade versions image app app-image faults fuzz bench bench-cloud
 
 demo: .venv/runnable
 	$(BIN)/onceward demo --once
@@ -57,13 +57,17 @@ fuzz: .venv/installed
 	set -e; for parser in json time hours invitation firmware; do \
 		$(BIN)/python -m faults.fuzz $$parser $(FUZZ_S); done
 
-# The tests of `versions` fill every core, and the other two do not.
+# The tests of `versions` fill every core, and the others do not.
 release: lab
-	@$(MAKE) --no-print-directory --jobs 2 --output-sync installs upgrade
+	@$(MAKE) --no-print-directory --jobs 3 --output-sync installs upgrade harnesses
 	@$(MAKE) --no-print-directory versions
 
 installs versions: .venv/installed
 	tests/release/$@.sh
+
+harnesses: lab
+	tests/lab/run.sh faults -m harness
+	tests/lab/run.sh benchmarks -m harness
 
 upgrade: lab
 	tests/release/upgrade.sh

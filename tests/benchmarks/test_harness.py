@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.interop
+@pytest.mark.harness
 @pytest.mark.timeout(400)
 def test_every_row_runs_against_the_real_peers_and_prints_its_figures(lab):
     calls_before = switch_calls(lab)

@@ -10,7 +10,7 @@ import pytest
 
 from faults import verdict
 
-pytestmark = [pytest.mark.interop, pytest.mark.timeout(900)]
+pytestmark = pytest.mark.timeout(900)
 
 ERRANDS = ("grant", "consent", "script", "pass", "booking")
 
@@ -33,6 +33,7 @@ def figure(result, name):
     return int(re.search(rf"^  {name} +(\d+)( of \d+)?$", result.stdout, re.MULTILINE)[1])
 
 
+@pytest.mark.interop
 def test_every_promise_holds_through_every_fault(faults):
     result = faults("campaign")
     assert result.returncode == 0, result.stdout + result.stderr
@@ -45,6 +46,7 @@ def test_every_promise_holds_through_every_fault(faults):
         assert figure(result, source) > 0
 
 
+@pytest.mark.harness
 @pytest.mark.parametrize(
     ("safeguard", "fault", "promises"),
     [
@@ -62,6 +64,7 @@ def test_the_campaign_fails_without_a_safeguard(faults, safeguard, fault, promis
         assert figure(result, promise) > 0
 
 
+@pytest.mark.harness
 def test_each_breach_of_authority_or_secrecy_fires_without_its_safeguard(faults):
     """One run serves for all four, since none of these safeguards bears on another's breach."""
     breaches = {
@@ -75,6 +78,7 @@ def test_each_breach_of_authority_or_secrecy_fires_without_its_safeguard(faults)
     assert {each for each in verdict.PROMISES if figure(result, each)} == {*breaches.values()}
 
 
+@pytest.mark.interop
 def test_a_fleet_loses_no_receipt_and_repeats_no_effect_through_every_fault(faults):
     result = faults("fleet")
     assert result.returncode == 0, result.stdout + result.stderr
@@ -83,6 +87,7 @@ def test_a_fleet_loses_no_receipt_and_repeats_no_effect_through_every_fault(faul
     assert figure(result, "publishes under another's topics denied") == 16
 
 
+@pytest.mark.harness
 @pytest.mark.parametrize(
     ("safeguard", "breach"), [("acl", "could publish to"), ("wal", "has lost the receipt")]
 )
