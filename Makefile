@@ -5,7 +5,7 @@ SUITES ?= $(sort $(shell grep -rl --include='*.py' 'mark\.interop' tests | cut -
 # An interop test mostly waits, so more labs run side by side than there are cores.
 LABS ?= 4
 # These start first, so that none is left running alone at the end.
-SLOWEST := passes console cloud faults
+SLOWEST := console passes cloud faults cloudlink http identity
 # Tests start hundreds of processes, and without bytecode each compiles all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -39,7 +39,7 @@ lab: .venv/installed
 
 interop: lab
 	@$(MAKE) --no-print-directory --jobs $(LABS) --output-sync --keep-going \
-		$(addprefix suite-,$(filter $(SLOWEST),$(SUITES)) $(filter-out $(SLOWEST),$(SUITES)))
+		$(addprefix suite-,$(filter $(SUITES),$(SLOWEST)) $(filter-out $(SLOWEST),$(SUITES)))
 
 suite-%:
 	tests/lab/run.sh $* --durations 3
