@@ -16,6 +16,7 @@ from onceward.cli.main import main
 from onceward.offline.backup import back_up
 from onceward.offline.export import export_sealed
 from onceward.offline.restore import restore
+from onceward.store.folder import opened
 from tests.core.rig import HOUR_MS, LAMP, PLUG, START_MS, Rig, grant, grant_set
 
 pytestmark = pytest.mark.anyio
@@ -236,6 +237,24 @@ async def test_a_truncated_database_and_its_log_are_left_as_they_are(killed, kep
     with pytest.raises(OncewardError, match="onceward restore"):
         back_up(killed.data, killed.folder / "backup")
     assert [(killed.data / name).read_bytes() for name in (DATABASE, LOG)] == files
+
+
+async def test_a_cut_at_any_place_is_refused_unless_the_log_has_all_that_it_took(killed, tmp_path):
+    def rows(kept_bytes):
+        copy = shutil.copytree(killed.data, tmp_path / f"cut-{kept_bytes}")
+        os.truncate(copy / DATABASE, kept_bytes)
+        try:
+            with opened(copy) as (connection, _):
+                tables = connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
+                return [list(connection.execute(f"SELECT * FROM {name}")) for (name,) in [*tables]]
+        except OncewardError as error:
+            assert "left as it is" in str(error)
+            return None
+
+    size = (killed.data / DATABASE).stat().st_size
+    assert (whole := rows(size))
+    for kept_bytes in range(256, size, 256):
+        assert rows(kept_bytes) in (None, whole), kept_bytes
 
 
 async def test_a_database_too_large_to_read_at_a_start_is_still_seen_to_be_cut_short(rig):
