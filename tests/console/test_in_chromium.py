@@ -53,6 +53,7 @@ async def test_a_credential_and_its_grant_are_made_tried_and_revoked_on_a_phone(
         await browser.check_layout(page, "issued")
 
         await page.get_by_role("link", name="Grant it something").tap()
+        await page.wait_for_url("**/grants/new?*")
         await page.get_by_label("What").select_option("mqtt.publish.v1")
         await expect(page.get_by_label("Allowed topic")).to_be_visible()
         await page.get_by_label("What").select_option("device.power.set.v1")
