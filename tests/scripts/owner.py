@@ -94,6 +94,7 @@ class Owner:
 async def opened(config, home=None, **options):
     async with serving_config(config, **options) as site:
         await until(lambda: site.host.providers["home"].ready)
+        await site.host.write(lambda _: None)  # Grants take hold of their targets in a commit.
         owner = Owner(config.parent, site.admin)
         owner.site, owner.host, owner.home = site, site.host, home
         yield owner
