@@ -1,5 +1,6 @@
 """The console as an owner uses it, in a real browser."""
 
+import anyio
 import pytest
 from playwright.async_api import expect
 
@@ -37,6 +38,23 @@ async def test_a_token_in_a_fragment_lands_on_its_page_until_it_is_revoked(tmp_p
         await expect(page.get_by_label("Token")).to_be_visible()
 
 
+async def test_a_capability_chosen_before_the_page_has_loaded_gets_its_form(tmp_path, browser):
+    async with everything(tmp_path) as site:
+        page, chosen = await browser.sign_in(await site.link(), phone=True), anyio.Event()
+
+        async def hold(route):
+            await chosen.wait()
+            await route.continue_()
+
+        await page.route("**/forms.js*", hold)
+        await page.goto(f"{site.url}/grants/new", wait_until="commit")
+        await page.get_by_label("What").select_option("mqtt.publish.v1")
+        await expect(page.get_by_label("Allowed topic")).to_have_count(0)
+        chosen.set()
+        await expect(page.get_by_label("Allowed topic")).to_be_visible()
+        await expect(page.get_by_label("What")).to_have_value("mqtt.publish.v1")
+
+
 async def test_a_credential_and_its_grant_are_made_tried_and_revoked_on_a_phone(tmp_path, browser):
     async with everything(tmp_path) as site:
         page = await browser.sign_in(await site.link(), phone=True, permissions=["clipboard-read"])
@@ -53,7 +71,6 @@ async def test_a_credential_and_its_grant_are_made_tried_and_revoked_on_a_phone(
         await browser.check_layout(page, "issued")
 
         await page.get_by_role("link", name="Grant it something").tap()
-        await page.wait_for_url("**/grants/new?*")
         await page.get_by_label("What").select_option("mqtt.publish.v1")
         await expect(page.get_by_label("Allowed topic")).to_be_visible()
         await page.get_by_label("What").select_option("device.power.set.v1")

@@ -23,15 +23,14 @@ function showChosen(chooser) {
   chooser.elements.capability.value = chooser.querySelector("code").textContent = capability;
 }
 
-document.addEventListener("change", async ({ target }) => {
-  const chooser = target.closest("[data-choose]");
-  if (!chooser) return;
-  const wanted = target.value;
+async function loadChosen(chooser) {
+  const list = chooser.elements.capability;
+  const wanted = list.value;
   const url = `${chooser.action}?${new URLSearchParams(new FormData(chooser))}`;
   clearComplaints();
   chooser.nextElementSibling.ariaBusy = "true";
   const html = await fetch(url).then((response) => response.text()).catch(() => "");
-  if (target.value !== wanted) return;
+  if (list.value !== wanted) return;
   const old = chooser.nextElementSibling;
   const fresh = new DOMParser().parseFromString(html, "text/html").querySelector("[data-choose] + form");
   old.ariaBusy = "false";
@@ -41,6 +40,17 @@ document.addEventListener("change", async ({ target }) => {
     history.replaceState(null, "", url);
   } else complain(old, "The form for that could not be loaded. Choose it again, or reload the page.");
   showChosen(chooser);
+}
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-choose] select")) loadChosen(target.form);
+});
+
+// A choice can come before this script does, and a browser can put an earlier one back.
+addEventListener("pageshow", () => {
+  for (const chooser of document.querySelectorAll("[data-choose]")) {
+    if (chooser.elements.capability.value !== chooser.nextElementSibling.elements.capability.value) loadChosen(chooser);
+  }
 });
 
 document.addEventListener("click", ({ target }) => {
@@ -61,8 +71,6 @@ document.addEventListener("input", ({ target }) => {
 document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && event.target.matches("[data-filter]")) event.preventDefault();
 });
-
-addEventListener("pageshow", () => document.querySelectorAll("[data-choose]").forEach(showChosen));
 
 document.addEventListener("click", ({ target }) => {
   if (!target.matches("[data-more-hours]")) return;
