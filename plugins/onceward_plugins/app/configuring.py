@@ -5,12 +5,11 @@ Only what the Supervisor and the app's options decide is touched. The rest is th
 
 import os
 import secrets
-import tomllib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from onceward import OncewardError, edit_config
+from onceward import OncewardError, edit_config, parse_toml, read_text
 from onceward_plugins.app.extra_plugins import Enabling
 from onceward_plugins.app.settings import CONSOLE_PORT, GUEST_PORT
 from onceward_plugins.app.supervisor import Broker, Options, Supervisor
@@ -19,6 +18,7 @@ DATA_DIR = "gateway"
 PLUGINS_DIR = "plugins"
 
 _HOME = "home"
+_MAX_CONFIG_BYTES = 8 << 20
 _FIRST = """\
 # Onceward's console edits this file, and so may you. Restart the app afterwards.
 # At each start the app sets data_dir, time_zone, [plugins.app], and the addresses and logins
@@ -74,8 +74,8 @@ def configure(
 
 def _refuse_https(config: Path) -> None:
     # A file that is missing or misshapen is dealt with when it is edited.
-    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
-        if tomllib.loads(config.read_text("utf-8-sig"))["plugins"]["http"]["cert_file"]:
+    with suppress(ValueError, KeyError, TypeError):
+        if parse_toml(read_text(config, _MAX_CONFIG_BYTES))["plugins"]["http"]["cert_file"]:
             raise OncewardError(
                 f"{config}: plugins.http.cert_file: the sidebar and the watchdog speak only plain "
                 "HTTP. Remove cert_file and key_file, and put an HTTPS proxy in front instead."
