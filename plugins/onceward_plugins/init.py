@@ -6,7 +6,6 @@ What it writes works as it stands, and it never replaces a file.
 import json
 import os
 import re
-import secrets
 import select
 import sys
 from collections.abc import Callable, Iterator
@@ -92,6 +91,8 @@ def init(
     config: Path, url: str | None, token_file: TextIO | None, listen: str, guest_listen: str | None
 ) -> None:
     """Write a configuration, with new keys and an admin token."""
+    import secrets
+
     from tzlocal import get_localzone_name
 
     if config.exists():

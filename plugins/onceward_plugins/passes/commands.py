@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import click
-import msgspec
 
 import onceward
 from onceward import config_option, json_option, print_json, print_table
@@ -140,6 +139,8 @@ def _asked(devices: tuple[str, ...], allowed: tuple[str, ...], **given: Any) -> 
 
 
 def _grant(written: str) -> dict[str, Any]:
+    import msgspec
+
     ranges: dict[str, Any] = {}
     try:
         capability, target, *more = written.split()
