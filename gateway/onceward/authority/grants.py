@@ -105,7 +105,7 @@ class Grants:
         """The `adapter/#id` of each target that such callers hold an unrevoked grant on."""
         # One pass over the sets is far quicker than finding each grant's own.
         query = """
-            SELECT identity FROM grants
+            SELECT DISTINCT identity FROM grants
             WHERE who >= ?1 AND who < ?1 || char(127) AND identity IS NOT NULL
               AND NOT withheld AND set_id NOT IN (SELECT id FROM grant_sets WHERE dormant)
         """

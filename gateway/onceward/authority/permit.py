@@ -101,13 +101,18 @@ _PERMITS = """
     SELECT s.id, g.capability, g.target, g.identity, g.members, g.arguments, g.spends, g.ask,
            s.starts_at_ms, s.ends_at_ms, s.hours, s.max_uses, s.used, s.rate_uses, s.rate_per_s,
            s.suspended
-    FROM grants g CROSS JOIN grant_sets s ON s.id = g.set_id
-    WHERE g.who = ? AND {which} AND NOT s.dormant AND NOT g.withheld
-    ORDER BY g.ask, s.max_uses IS NOT NULL, s.created_at_ms DESC
+    FROM {} AND s.id = g.set_id AND NOT s.dormant AND NOT g.withheld
+    ORDER BY g.ask, s.max_uses IS NOT NULL, s.created_at_ms DESC, g.rowid
 """
-_BY_CALLER = _PERMITS.format(which="g.identity IS NOT NULL")
-_BY_IDENTITY = _PERMITS.format(which="g.capability = ? AND g.identity = ?")
-_BY_NAME = _PERMITS.format(which="g.capability = ? AND g.identity IS NULL AND g.target = ?")
+_ON_ONE_TARGET = "grants g CROSS JOIN grant_sets s WHERE g.who = ? AND g.capability = ? AND "
+_BY_IDENTITY = _PERMITS.format(_ON_ONE_TARGET + "g.identity = ?")
+_BY_NAME = _PERMITS.format(_ON_ONE_TARGET + "g.identity IS NULL AND g.target = ?")
+# Each set is looked up once and not for each of its targets, since among many that is slow.
+_BY_CALLER = _PERMITS.format("""
+    grant_sets s CROSS JOIN grants g INDEXED BY grants_set
+    WHERE s.id IN (SELECT set_id FROM grants WHERE who = ?1) AND g.who = ?1
+      AND g.identity IS NOT NULL
+""")
 _HELD_ELSEWHERE = """
     SELECT g.identity FROM grants g CROSS JOIN grant_sets s ON s.id = g.set_id
     WHERE g.target = ? AND g.who = ? AND g.capability = ? AND g.identity != ?
