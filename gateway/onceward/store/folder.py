@@ -26,6 +26,8 @@ REPLACED = "replaced-"
 """How the names start under which a folder keeps what it no longer uses."""
 
 _LOG_FILE = DATABASE_FILE + "-wal"
+_KEPT_STATEMENTS = 512
+"""The most that apsw allows. It drops a statement once so many others have run, even repeats."""
 _CHECKED_AT_START_BYTES = 16 << 20
 """Reading more would hold up a start. `onceward doctor` checks any size."""
 
@@ -73,7 +75,10 @@ def opened(folder: Path) -> Iterator[tuple[apsw.Connection, Keys]]:
             _judge(folder, keys)
     except OSError as error:
         raise OncewardError(f"{error.filename or folder}: {error.strerror}.") from None
-    with explained(path), closing(apsw.Connection(str(path))) as connection:
+    with (
+        explained(path),
+        closing(apsw.Connection(str(path), statementcachesize=_KEPT_STATEMENTS)) as connection,
+    ):
         try:
             _configure(connection)
             if not (folder / IN_USE_FILE).exists():

@@ -87,17 +87,21 @@ def append(
 
 def acknowledge(tx: Transaction, entries: Iterable[Entry]) -> None:
     """Mark entries as delivered, and now and then drop the oldest delivered ones."""
-    for entry in entries:
-        tx.execute("UPDATE cloudlink_receipts SET state = 'acknowledged' WHERE seq = ?", entry.seq)
-        if entry.seq % 100 == 0:
-            # Each stream keeps its newest row, which its next position follows.
-            tx.execute(
-                """
-                DELETE FROM cloudlink_receipts WHERE seq <= ? AND state = 'acknowledged'
-                AND seq NOT IN (SELECT max(seq) FROM cloudlink_receipts GROUP BY kind)
-                """,
-                entry.seq - KEEP_ACKNOWLEDGED,
-            )
+    settled = [entry.seq for entry in entries]
+    tx.execute(
+        "UPDATE cloudlink_receipts SET state = 'acknowledged'"
+        " WHERE seq IN (SELECT value FROM json_each(?))",
+        msgspec.json.encode(settled).decode(),
+    )
+    if hundredth := max((seq for seq in settled if seq % 100 == 0), default=None):
+        # Each stream keeps its newest row, which its next position follows.
+        tx.execute(
+            """
+            DELETE FROM cloudlink_receipts WHERE seq <= ? AND state = 'acknowledged'
+            AND seq NOT IN (SELECT max(seq) FROM cloudlink_receipts GROUP BY kind)
+            """,
+            hundredth - KEEP_ACKNOWLEDGED,
+        )
 
 
 def move(tx: Transaction, entries: Iterable[Entry], epoch: int, credential: int) -> None:
