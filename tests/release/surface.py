@@ -22,6 +22,7 @@ from onceward_cloud.settings import CloudSettings
 from onceward_cloud.worker.api import Api
 from onceward_cloud.worker.metrics import Metrics
 from onceward_plugins.http import openapi
+from onceward_plugins.mcp.descriptions import TOOLS
 from tests.http.everything import everything
 from tests.release.surface_python import python
 from tests.release.surface_records import ROOT as ROOT
@@ -86,7 +87,8 @@ def plugins():
 
 def settings():
     yield from _keys(msgspec.inspect.type_info(File), "")
-    yield from _keys(msgspec.inspect.type_info(CloudSettings), "cloud.")
+    of_cloud = _keys(msgspec.inspect.type_info(CloudSettings), "cloud.")
+    yield from (key for key in of_cloud if key != "cloud.http.guest_listen")  # Always refused.
     for name, module in plugins():
         for hook, table in (("register_adapter", "adapters"), ("register_service", "plugins")):
             if hasattr(module, hook):
@@ -108,6 +110,14 @@ def capabilities():
         for each in getattr(module, "register_capabilities", list)():
             yield each.id
             yield from _keys(msgspec.inspect.type_info(each.arguments), f"{each.id} ")
+
+
+def tools():
+    for tool in TOOLS:
+        name, takes = tool["name"], tool["input_schema"]
+        yield name
+        for each in takes["properties"]:
+            yield f"{name} {each}" + " (required)" * (each in takes["required"])
 
 
 def served():
@@ -166,6 +176,7 @@ def surface():
         "command": commands,
         "setting": settings,
         "capability": capabilities,
+        "tool": tools,
         "code": codes,
         "audit": audit_kinds,
         "event": events,

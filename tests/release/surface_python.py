@@ -5,6 +5,7 @@ import enum
 import importlib
 import inspect
 import re
+import typing
 
 import msgspec
 
@@ -12,7 +13,6 @@ from onceward_conformance.cloud.drafts import Draft, Options
 from onceward_conformance.cloud.enrolled import Enrolled
 from onceward_conformance.home.household import Call
 from onceward_conformance.home.lock import Lock
-from onceward_plugins.cloudlink.wire.fleet import GatewayKey
 from onceward_plugins.http.browsers import Browsers, SignedIn
 from onceward_plugins.http.credentials import Credentials
 
@@ -52,7 +52,6 @@ REACHED = {
     "onceward_conformance.ReferenceCloud.enrol().power(**options)": Options,
     "onceward_conformance.VirtualHome.calls[]": Call,
     "onceward_conformance.VirtualHome.lock": Lock,
-    "onceward_plugins.cloudlink.wire.JoinRequest.key": GatewayKey,
     "onceward_plugins.http.Web.browsers": Browsers,
     "onceward_plugins.http.Web.browsers.all()[]": SignedIn,
     "onceward_plugins.http.Web.credentials": Credentials,
@@ -73,7 +72,7 @@ def python():
 
 def _class(path, kind):
     built = not (path in HANDED_OVER or issubclass(kind, (enum.Enum, str)))
-    own_init = inspect.isfunction(kind.__init__) or issubclass(kind, msgspec.Struct)
+    own_init = inspect.isfunction(kind.__init__) or issubclass(kind, (msgspec.Struct, tuple))
     yield path
     if built and own_init:
         yield from (f"{path}({part})" for part in _parameters(kind))
@@ -87,6 +86,20 @@ def _members(path, kind):
             for name in (name for name in names if not name.startswith("_")):
                 member = getattr(kind, name, None)
                 yield f"{path}.{name}" + (_signature(member) if inspect.isroutine(member) else "")
+    if issubclass(kind, msgspec.Struct):
+        for field in msgspec.structs.fields(kind):
+            for inner in _unlisted_structs(field.type):
+                yield from _members(f"{path}.{field.name}", inner)
+
+
+def _unlisted_structs(hint):
+    """Those in a field's type that no `__all__` lists, such as the parts of a message."""
+    if inspect.isclass(hint) and issubclass(hint, msgspec.Struct):
+        modules = map(importlib.import_module, PUBLIC_MODULES)
+        if not any(getattr(module, hint.__name__, None) is hint for module in modules):
+            yield hint
+    for each in typing.get_args(hint):
+        yield from _unlisted_structs(each)
 
 
 def _attributes(kind):

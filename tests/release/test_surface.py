@@ -55,12 +55,14 @@ def test_every_setting_command_route_metric_and_code_is_documented(present):
             return first.rpartition(".")[2] in words
         if kind == "command":
             return {first, *rest} <= words or any(each[0] == "#" for each in rest)
-        if kind in ("control", "reader", "event"):
+        if kind in ("control", "reader", "event", "tool"):
             return {*re.split(r"[ .:]", " ".join((first, *rest)))} <= words | MARKS
         if kind in ("route", "cloud-route"):
             path = re.sub(r"\{\w+\}", "X", rest[0])
             return path in paths or path.removeprefix("/identity") in paths
-        return kind in ("python", "entry", "audit", "cloud-record") or first in code
+        if kind == "python" and re.fullmatch(r"onceward\.[a-z_]+\(.*", first):
+            return re.split(r"[.(]", first)[1] in words
+        return kind in ("python", "entry") or first in code
 
     assert [line for line in sorted(present) if not documented(*line.split())] == []
 
