@@ -40,9 +40,6 @@ class Lab:
         """`peer` is ha, mosquitto or zwave."""
         os.kill(int((self.folder / f"{peer}.pid").read_text()), number)
 
-    def restart_mosquitto(self):
-        self._restart("mosquitto", 1883, "mosquitto", "-c", self.folder / "mosquitto.conf")
-
     def restart_home_assistant(self):
         python = Path(os.environ["LAB_HOME"]) / "ha/bin/python"
         config = self.folder / "config"
