@@ -53,8 +53,9 @@ def in_lock(house, slot):
 async def hand_out(house):
     """Tokens, a console's grant, an approval, a person and two passes. A token and a pass end."""
     had = SimpleNamespace()
-    had.tablet, had.panel, had.revoked = [
-        await house.command("tokens", "create", name) for name in ("tablet", "panel", "gone")
+    had.tablet, had.panel, had.sitter, had.cleaner, had.revoked = [
+        await house.command("tokens", "create", name)
+        for name in ("tablet", "panel", "sitter", "cleaner", "gone")
     ]
     await house.command("tokens", "revoke", "gone")
     form = {"who": "api:panel", "capability": POWER, "targets": "home/switch.plug"}
@@ -86,6 +87,9 @@ async def live_with_the_old_version(house):
     had = await hand_out(house)
     for entity_id in ("light.lamp", "fan.fan", "switch.plug"):
         assert await house.job(had.tablet, entity_id, entity_id) == ACCEPTED
+    # Their grants are counted. At the rename, the sitter's is spent and the cleaner has a use left.
+    for token in (had.sitter, had.cleaner):
+        assert await house.job(token, "plug", "switch.plug") == ACCEPTED
     await house.home.rename("switch.plug", "switch.kettle")
 
     async def rename_is_known():
@@ -123,6 +127,7 @@ async def check_that_all_works(house, had, new_id):
     async with house.causing():
         assert await house.job(had.tablet, "light.lamp", "light.lamp") == ACCEPTED  # A repeat.
         assert await house.job(had.tablet, f"{new_id}-lamp", "light.lamp") == "GRANT_USED_UP"
+        assert await house.job(had.sitter, f"{new_id}-kettle", "switch.kettle") == "GRANT_USED_UP"
         assert (await house.request("GET", "/v1/jobs/any", had.revoked)).status_code == 401
         assert not await press(house, had.ended, f"{new_id}-press")
     async with house.causing(*[("switch.turn_on", "switch.kettle")] * 4):
@@ -139,6 +144,12 @@ async def check_that_all_works(house, had, new_id):
     await house.code_is(had.live, "set")
     assert in_lock(house, 8) == had.live["code"]
     assert (await house.request("GET", f"{had.person}/photo")).content == PHOTO
+
+
+async def check_one_use_is_left(house, token, action, entity_id):
+    async with house.causing((action, entity_id)):
+        last = [await house.job(token, each, entity_id) for each in ("second", "third")]
+        assert last == [ACCEPTED, "GRANT_USED_UP"]
 
 
 async def check_the_audit(house, key):
@@ -180,9 +191,8 @@ async def test_all_still_works_after_an_upgrade_and_after_restoring_an_old_backu
         await house.command("doctor")
         assert len(await house.home.effects()) == calls, "the upgrade itself acts on nothing"
         await check_that_all_works(house, had, "upgraded")
-        async with house.causing(("fan.turn_on", "fan.fan")):
-            last = [await house.job(had.tablet, each, "fan.fan") for each in ("second", "third")]
-            assert last == [ACCEPTED, "GRANT_USED_UP"]
+        await check_one_use_is_left(house, had.tablet, "fan.turn_on", "fan.fan")
+        await check_one_use_is_left(house, had.cleaner, "switch.turn_on", "switch.kettle")
         await check_the_audit(house, key)
 
     await house.command("restore", "old.zip")
@@ -190,6 +200,7 @@ async def test_all_still_works_after_an_upgrade_and_after_restoring_an_old_backu
         assert not await press(house, had.live, "suspended-press")
         await house.command("confirm", "--yes")
         await check_that_all_works(house, had, "restored")
+        await check_one_use_is_left(house, had.cleaner, "switch.turn_on", "switch.kettle")
         await house.post(f"/v1/passes/{had.live['id']}/revocation")
         await house.code_is(had.live, "removed")
         assert in_lock(house, 8) is None

@@ -68,6 +68,18 @@ targets = ["home/cover.blind"]
 who = "cloud:user-homeowner"
 capability = "device.power.set.v1"
 targets = ["home/light.lamp"]
+
+[[grants]]
+who = "api:sitter"
+capability = "device.power.set.v1"
+targets = ["home/switch.plug"]
+max_uses = 1
+
+[[grants]]
+who = "api:cleaner"
+capability = "device.power.set.v1"
+targets = ["home/switch.plug"]
+max_uses = 2
 """
 
 
