@@ -10,10 +10,14 @@ from pathlib import Path
 import atheris  # type: ignore[import-not-found,import-untyped,unused-ignore]
 
 with atheris.instrument_imports(include=["onceward", "onceward_plugins"]):
-    from faults.parsers import PARSERS
+    from faults.parsers import CONTRACT_EXAMPLES, PARSERS
+    from tests.support.shared import absence
 
 if __name__ == "__main__":
     name, seconds = sys.argv[1:]
+    if name == "json" and (reason := absence(CONTRACT_EXAMPLES)):
+        print(f"WARNING: no CloudLink message is among the examples. {reason}", file=sys.stderr)
+    print(f"== {name}, from {len(PARSERS[name].examples)} examples", file=sys.stderr)
     folder = Path(tempfile.mkdtemp(prefix=f"onceward-fuzz-{name}-"))
     for number, example in enumerate(PARSERS[name].examples):
         (folder / str(number)).write_bytes(example)
