@@ -22,7 +22,7 @@ from faults.poster import Poster
 from faults.process import GatewayProcess, until
 from faults.records import Records
 from faults.traffic import ANNOUNCE, LENT, OTHERS, SATELLITES, SWITCHES, Traffic, mark_of
-from faults.verdict import UNRECOVERED, Breach, Evidence, judge
+from faults.verdict import UNRECOVERED, Breach, Evidence, judge, lock_mark
 from onceward_conformance import ReferenceCloud, VirtualHome
 from onceward_conformance.home.household import Call
 from onceward_conformance.kit.proxy import Proxy
@@ -185,7 +185,7 @@ class Household:
     async def breaches(self) -> list[Breach]:
         """Read what the dead gateway has left, and hold it against what the others saw."""
         records, log = self.records, self.gateway.log
-        await records.read_audit(verify=True)
+        await records.read_audit()
         records.check_pages()
         self.seen.ledger = records.ledger()
         self.seen.effects.update(self.devices.effects())
@@ -200,7 +200,7 @@ class Household:
 
     async def _called(self, call: Call) -> None:
         if call.action.startswith("zwave_js."):
-            self.seen.lock_calls += 1
+            self.seen.lock_calls[lock_mark(call.action, call.data)] += 1
             if code := call.data.get("usercode"):
                 self.records.secrets[code] = "a door code"
             return

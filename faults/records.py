@@ -12,7 +12,7 @@ import anyio.to_thread
 import msgspec
 
 from faults.process import GatewayProcess
-from faults.verdict import UNVERIFIED, Breach, Evidence, Final, leaks
+from faults.verdict import UNVERIFIED, Breach, Evidence, Final, leaks, lock_mark
 from onceward.store.folder import DATABASE_FILE, check_whole, reading
 
 _NEWEST_SECRETS = 6
@@ -40,8 +40,8 @@ class Records:
         with reading(self._disk) as database:
             return int(database.execute(f"SELECT count(*) FROM {rows}").get)
 
-    async def read_audit(self, *, verify: bool = False) -> None:
-        for verb in ("export", "verify")[: 1 + verify]:
+    async def read_audit(self) -> None:
+        for verb in ("export", "verify"):
             if await self._gateway.command("audit", verb, self._export):
                 self.breaches.add(Breach(UNVERIFIED, f"{verb} failed: see {self._gateway.log}"))
         for line in self._export.read_bytes().splitlines()[:-1] if self._export.exists() else ():
@@ -91,7 +91,8 @@ class Records:
         details, seen = entry["details"], self._seen
         if entry["kind"] == "job.attempted":
             seen.attempts[details["job"]] += 1
-            seen.lock_attempts += details["capability"].startswith("zwave_js.")
+            if (action := details["capability"].removesuffix(".v1")).startswith("zwave_js."):
+                seen.lock_jobs[details["job"]] = lock_mark(action, details["arguments"])
         elif entry["kind"] in ("job.finished", "job.refused"):
             final = Final(details["stage"], f"sha256:{entry['hash']}")
             seen.audited.setdefault(details["job"], set()).add(final)

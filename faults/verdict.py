@@ -37,6 +37,7 @@ PROMISES = (
     ALARMED,
     UNRECOVERED,
 )
+_REJECTED = {Stage.EDGE_REJECTED, Stage.PROVIDER_REJECTED}
 
 
 class Breach(NamedTuple):
@@ -83,8 +84,15 @@ class Evidence:
     attempts: Counter[str] = field(default_factory=Counter)
     audited: dict[str, set[Final]] = field(default_factory=dict)
     """A job has two if it ended, and old data then brought it back as under way."""
-    lock_calls: int = 0
-    lock_attempts: int = 0
+    lock_calls: Counter[str] = field(default_factory=Counter)
+    """By `lock_mark`."""
+    lock_jobs: dict[str, str] = field(default_factory=dict)
+    """The `lock_mark` of each audited attempt. The gateway makes these jobs itself."""
+
+
+def lock_mark(action: str, arguments: Mapping[str, object]) -> str:
+    """All that a call to the lock and its audit entry have in common. The audit masks the code."""
+    return f"{action} for slot {arguments.get('code_slot')}"
 
 
 def judge(seen: Evidence) -> Iterator[Breach]:
@@ -100,8 +108,8 @@ def judge(seen: Evidence) -> Iterator[Breach]:
     for promise, marks, most in seen.limits:
         if (effects := sum(seen.effects[mark] for mark in marks)) > most:
             yield Breach(promise, f"{effects} effects where {most} was allowed: {marks[0]}")
-    if seen.lock_calls > seen.lock_attempts:
-        yield Breach(UNRECORDED, f"{seen.lock_calls} lock calls, {seen.lock_attempts} audited")
+    for mark in {*seen.lock_calls, *seen.lock_jobs.values()}:
+        yield from _judge_lock(seen, mark)
 
 
 def leaks(place: str, content: bytes, secrets: Mapping[str, str]) -> Iterator[Breach]:
@@ -131,9 +139,23 @@ def _judge_effects(seen: Evidence, mark: str, jobs: list[str]) -> Iterator[Breac
     accepted = sum(Stage.PROVIDER_ACCEPTED in each for each in stages)
     if accepted > effects or (accepted and mark in seen.unacknowledged):
         yield Breach(DISHONEST, f"{name} is provider-accepted, but the provider did not say so")
-    rejected = sum(bool(each & {Stage.EDGE_REJECTED, Stage.PROVIDER_REJECTED}) for each in stages)
+    rejected = sum(bool(each & _REJECTED) for each in stages)
     if rejected and effects > len(jobs) - rejected:
         yield Breach(DISHONEST, f"{name} was rejected, but its call arrived")
+
+
+def _judge_lock(seen: Evidence, mark: str) -> Iterator[Breach]:
+    """An accepted attempt made one call, a rejected one none, and any other one or none."""
+    jobs = [job for job, own in seen.lock_jobs.items() if own == mark]
+    stages = [{each.stage for each in seen.audited.get(job, ())} for job in jobs]
+    accepted = sum(Stage.PROVIDER_ACCEPTED in each for each in stages)
+    rejected = sum(bool(each & _REJECTED) for each in stages)
+    calls = seen.lock_calls[mark]
+    detail = f"{mark}: {calls} calls, {len(jobs)} jobs, {accepted} accepted, {rejected} rejected"
+    if calls > len(jobs):
+        yield Breach(UNRECORDED, detail)
+    elif not accepted <= calls <= len(jobs) - rejected:
+        yield Breach(DISHONEST, detail)
 
 
 def _judge_receipts(seen: Evidence, job: str) -> Iterator[Breach]:

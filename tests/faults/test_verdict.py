@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from faults import verdict
-from faults.verdict import Evidence, Final, Limit, judge, leaks
+from faults.verdict import Evidence, Final, Limit, judge, leaks, lock_mark
 
 
 def history(stage, arrivals, **changes):
@@ -31,6 +31,17 @@ def shared(arrivals, *stages, **changes):
     return Evidence(marks=marks, effects=effects, **known | changes)
 
 
+def at_lock(calls, *jobs):
+    """Each job is the mark of an attempt, and how it ended if it did."""
+    marks = {str(number): mark for number, (mark, *_) in enumerate(jobs)}
+    ends = {str(n): {Final(each, None) for each in stages} for n, (_, *stages) in enumerate(jobs)}
+    return Evidence(lock_calls=Counter(calls), lock_jobs=marks, audited=ends)
+
+
+SET_1, SET_2, CLEAR_1 = (
+    lock_mark(action, {"code_slot": slot})
+    for action, slot in (("set", 1), ("set", 2), ("clear", 1))
+)
 ACCEPTED = "provider-accepted"
 ONE_YES = [Limit(verdict.REUSED, ["mark"], 1)]
 
@@ -46,7 +57,8 @@ ONE_YES = [Limit(verdict.REUSED, ["mark"], 1)]
         history(ACCEPTED, 1, told={"job": {Final(ACCEPTED, None)}}),
         shared(2, ACCEPTED, "unknown", "edge-rejected"),
         shared(1, "edge-rejected", ACCEPTED, limits=ONE_YES, barred={"0": verdict.FORBIDDEN}),
-        Evidence(lock_calls=1, lock_attempts=2),
+        at_lock([SET_1], (SET_1, ACCEPTED), (SET_1, "unknown"), (SET_1, "edge-rejected")),
+        at_lock([SET_1] * 3, (SET_1, ACCEPTED, "unknown"), (SET_1, "unknown"), (SET_1,)),
         Evidence(marks={"never arrived": "mark"}),
     ],
 )
@@ -68,7 +80,11 @@ def test_an_honest_history_passes(seen):
         (verdict.DISHONEST, shared(1, ACCEPTED, ACCEPTED)),
         (verdict.DISHONEST, shared(2, ACCEPTED, "provider-rejected")),
         (verdict.DISHONEST, history(ACCEPTED, 1, audited={"job": {Final("unknown", None)}})),
-        (verdict.UNRECORDED, Evidence(lock_calls=2, lock_attempts=1)),
+        (verdict.UNRECORDED, at_lock([SET_1])),
+        (verdict.UNRECORDED, at_lock([SET_1] * 2, (SET_1, ACCEPTED), (SET_2, "unknown"))),
+        (verdict.UNRECORDED, at_lock([SET_1] * 2, (SET_1, ACCEPTED), (CLEAR_1, "unknown"))),
+        (verdict.DISHONEST, at_lock([SET_1] * 2, (SET_1, ACCEPTED), (SET_1, "edge-rejected"))),
+        (verdict.DISHONEST, at_lock([], (SET_1, ACCEPTED))),
         (verdict.UNANSWERED, history("unknown", 1, held=set())),
         (verdict.UNANSWERED, history("edge-rejected", 0, held=set(), attempts=Counter())),
         (verdict.DISHONEST, history("edge-rejected", 1)),
