@@ -9,7 +9,8 @@ SLOWEST := console passes cloud faults cloudlink http identity
 # Tests start hundreds of processes, and without bytecode each compiles all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint lab interop release harnesses installs upgrade versions image app app-image faults fuzz bench bench-cloud
+.PHONY: demo test lint lab interop release harnesses installs upgrade versions image app app-image fuzz bench bench-cloud
+.PHONY: faults faults-fleet faults-campaign
 
 demo: .venv/runnable
 	$(BIN)/onceward demo --once
@@ -47,9 +48,13 @@ suite-%:
 SEED ?= 1
 # The fleet mostly waits for timers, so it runs beside the campaign.
 faults: lab
-	$(BIN)/python -m faults fleet & fleet=$$!; \
-		$(BIN)/python -m faults campaign --seed $(SEED) --seeds 8; campaign=$$?; \
-		wait $$fleet && exit $$campaign
+	@$(MAKE) --no-print-directory --jobs 2 --keep-going faults-fleet faults-campaign
+
+faults-fleet:
+	$(BIN)/python -m faults fleet
+
+faults-campaign:
+	$(BIN)/python -m faults campaign --seed $(SEED) --seeds 8
 
 FUZZ_S ?= 120
 fuzz: .venv/installed

@@ -5,6 +5,7 @@ It runs in namespaces of its own, so it sees only loopback and its mounts are pr
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -40,6 +41,8 @@ def main() -> None:
         spaces = ["--net", "--mount", "--pid", "--kill-child", "--mount-proc"]
         spaces += ["--map-root-user"] if os.geteuid() else []
         os.execvpe("unshare", ["unshare", *spaces, *sys.orig_argv], {**os.environ, _INSIDE: "1"})
+    # Left to unwind, the pool of seeds would first run those that it has queued.
+    signal.signal(signal.SIGINT, lambda number, _: os._exit(128 + number))
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
 
@@ -80,8 +83,12 @@ def campaign(
         _show("Codes in answers to allowed jobs", dict(report.codes.most_common()))
         broken = Counter(breach.promise for breach in report.breaches)
         _show("Breaches", {promise: broken[promise] for promise in PROMISES})
+        click.echo("\n| Of | Count |\n|---|---|")
+        for row, count in report.result().items():
+            click.echo(f"| {row} | {count:,} |")
         click.echo(
-            f"Total: {report.figures['jobs']:,} jobs through {report.bit.total():,} faults, "
+            f"\nTotal: {report.figures['jobs on record']:,} jobs on record "
+            f"through {report.bit.total():,} faults, "
             f"with {seeds} seed(s) from {seed}, in {time.monotonic() - started:.0f} s. "
             f"Breaches: {broken.total()}."
         )

@@ -49,9 +49,30 @@ class Report:
             own, more = getattr(self, each.name), getattr(other, each.name)
             own.update(more) if isinstance(own, Counter) else own.extend(more)
 
+    def result(self) -> dict[str, int]:
+        """The rows of the table in docs/faults.md."""
+        figures = self.figures
+        return {
+            "Faults that bit": self.bit.total(),
+            "Of those, faults that include a kill": figures["kills"],
+            "**Jobs on record**, whose end is in an audit export": figures["jobs on record"],
+            **{f"Of those, `{stage}`": count for stage, count in sorted(self.stages.items())},
+            "Jobs attempted, and lost before their end": figures["jobs lost while under way"],
+            "Jobs with no audit entry": figures["jobs with no audit entry"],
+            "Jobs made, which are those three kinds together": figures["jobs"],
+            "Sendings, with repeats": figures["sendings"],
+            "Jobs made under ended authority": figures["jobs under authority that had ended"],
+            "Jobs pruned": figures["jobs pruned"],
+            "Jobs on record that were later lost with data": figures["jobs lost with data"],
+            "Effects, apart from the lock's": figures["effects"],
+            "Calls to the lock": figures["calls to the lock"],
+            "Attempts on the lock": figures["attempts on the lock"],
+            "Secrets searched for": figures["secrets searched for"],
+        }
+
 
 class Campaign:
-    """One run of these faults, with at least `jobs` jobs spread among them."""
+    """One run of these faults, with about `jobs` jobs that get a receipt spread among them."""
 
     def __init__(
         self, faults: Sequence[Fault], jobs: int, seed: int, without: Sequence[str]
@@ -109,8 +130,9 @@ class Campaign:
             share = math.ceil(self._jobs * len(faults) / len(self._faults))
             for done, fault in enumerate(faults):
                 during = fault.name
-                # Errands and some faults bring jobs of their own, which count.
-                left = share - len(house.traffic.jobs)
+                # Errands and some faults bring jobs of their own, which count. A job that was
+                # lost on its way does not.
+                left = share - len(house.seen.told)
                 house.batch = max(math.ceil(left / (len(faults) - done)), _SMALLEST_BATCH)
                 await self._strike(house, fault)
             during = "the end"
@@ -158,10 +180,13 @@ class Campaign:
         seen, dials, jobs = house.seen, house.machine.dials, house.traffic.jobs
         stages = {job: {each.stage for each in finals} for job, finals in seen.audited.items()}
         sharing = Counter(seen.marks.values())
+        unended = [job.id for job in jobs if job.id not in stages]
         self.report.figures.update(
             {
                 "jobs": len(jobs),
-                "jobs on record": sum(job.id in seen.ledger for job in jobs),
+                "jobs on record": sum(job.id in stages for job in jobs),
+                "jobs lost while under way": sum(seen.attempts[job] > 0 for job in unended),
+                "jobs with no audit entry": sum(not seen.attempts[job] for job in unended),
                 "jobs pruned": house.records.count("pruned_jobs"),
                 "jobs lost with data": sum(job.forgotten and job.id in stages for job in jobs),
                 "jobs under authority that had ended": countOf(seen.barred.values(), LAPSED),
@@ -172,7 +197,8 @@ class Campaign:
                     for job, mark in seen.marks.items()
                     if stages.get(job) == {"unknown"} and sharing[mark] == 1
                 ),
-                "calls to the lock": seen.lock_calls,
+                "calls to the lock": seen.lock_calls.total(),
+                "attempts on the lock": len(seen.lock_jobs),
                 "warnings of a code seen": house.owner.warnings,
                 "secrets searched for": len(house.records.secrets),
                 "notices": len(house.inbox.taken),

@@ -37,13 +37,14 @@ def figure(result, name):
 def test_every_promise_holds_through_every_fault(faults):
     result = faults("campaign")
     assert result.returncode == 0, result.stdout + result.stderr
-    assert figure(result, "jobs") >= 600
+    assert figure(result, "jobs on record") >= 1000
     assert figure(result, "effects") >= 200
     assert figure(result, "effects of unknown jobs") > 0
     for name in ("jobs pruned", "jobs lost with data", "warnings of a code seen", "notices"):
         assert figure(result, name) > 0
     for source in ("HTTP", "Cloud", "MQTT", "ESPHome", *ERRANDS):
         assert figure(result, source) > 0
+    assert figure(result, "calls to the lock") > 0
 
 
 @pytest.mark.harness
