@@ -15,7 +15,7 @@ USER 10001:10001
 # gateway.toml, its secret files and the data folder. Nothing else is written but /tmp.
 WORKDIR /gateway
 VOLUME /gateway
-EXPOSE 8470
+EXPOSE 8470 8471
 HEALTHCHECK --interval=60s --timeout=20s --start-period=30s CMD ["onceward", "status"]
 ENTRYPOINT ["onceward"]
 CMD ["run"]

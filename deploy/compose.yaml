@@ -13,7 +13,8 @@ services:
     volumes:
       - ./gateway:/gateway
     ports:
-      - 127.0.0.1:8470:8470
+      - 127.0.0.1:8470:8470 # The console, for this machine only.
+      - 8471:8471 # Guests' pages. Nothing answers unless gateway.toml has guest_listen.
     stop_grace_period: 15s
     logging: &small-log
       driver: local

@@ -4,6 +4,7 @@ import anyio
 import pytest
 
 from onceward import ConfigError
+from tests.console.test_settings import save
 from tests.passes.household import HOUR_MS, LOCK, SET
 from tests.support.waiting import until
 
@@ -203,3 +204,12 @@ async def test_a_viewer_is_not_shown_a_new_code_even_under_its_makers_name(house
     await until(lambda: house.home.lock.codes)
     assert house.home.lock.codes[8] not in seen_by_viewer
     assert house.home.lock.codes[8] in (await maker.get(page)).text
+
+
+async def test_a_hosts_address_entered_in_settings_goes_into_guests_links_only(household):
+    household.configure(http='guest_listen = "localhost:0"')
+    async with household.running() as house:
+        outside = "http://192.168.1.20:8471"  # As for a container. Nothing is sent there.
+        assert (await save(house.admin, "http", {"public_url": outside})).status_code == 204
+        assert (await house.issue(locks=[]))["link"].startswith(f"{outside}/guest#")
+        assert (await house.site.link()).startswith(house.site.url)
