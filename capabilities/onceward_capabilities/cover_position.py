@@ -1,5 +1,8 @@
 """`cover.position.set.v1`: move one blind, curtain or the like. It never opens a way in."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from onceward import (
     Arguments,
     Binding,
@@ -8,6 +11,7 @@ from onceward import (
     Operation,
     Refusal,
     Step,
+    Target,
     Traits,
     hookimpl,
 )
@@ -49,7 +53,14 @@ def device_limits(target: Traits) -> dict[str, tuple[int, ...]]:
     return {"position": supported(target, {0: CAN_CLOSE, 100: CAN_OPEN})}
 
 
-POSITION = Capability(
+class _Positioning(Capability[Position]):
+    def describe_on(self, target: Target | None, title: str, allowed: Mapping[str, Any]) -> str:
+        # "Open" says which way a percentage counts, so it goes when none is named.
+        text = super().describe_on(target, title, allowed)
+        return text.removesuffix(" open") if text.endswith(" any position open") else text
+
+
+POSITION: Capability[Position] = _Positioning(
     id="cover.position.set.v1",
     summary="Move a blind, curtain, shutter or awning.",
     sentence="set {target} to {position} open",

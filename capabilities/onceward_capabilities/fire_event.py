@@ -37,7 +37,7 @@ def check(event: Event, _: Traits) -> None:
 FIRE = Capability(
     id="event.fire.v1",
     summary="Fire a fixed onceward_* event in Home Assistant.",
-    sentence="fire {event} for the device {device}",
+    sentence="fire the event {event} for the device {device}",
     arguments=Event,
     kinds=("events",),
     check=check,

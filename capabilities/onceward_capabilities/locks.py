@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from onceward import Arguments, Capability, Host, Located, Plan, Refusal, Step, Traits
+from onceward import Arguments, Capability, Control, Host, Located, Plan, Refusal, Step, Traits
 
 __all__ = [
     "CodeInSlot",
@@ -165,6 +165,7 @@ def code_capabilities(
             summary=f"Put a listed code in a listed slot of a {title} lock.",
             sentence="set a code in slot {code_slot} of {target}",
             arguments=CodeInSlot,
+            controls=(Control(argument="usercode", label="code"),),
             secret_fields=("usercode",),
             pinned_fields=("code_slot", "usercode"),
             threats=(

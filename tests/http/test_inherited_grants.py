@@ -92,7 +92,7 @@ async def test_a_secret_value_is_not_shown_even_as_its_digest(tmp_path):
         listed = {"code_slot": (3,), "usercode": ("049381",)}
         await store(site, "code", capability="zwave_js.set_lock_usercode.v1", arguments=listed)
         (line,) = await allowed(site)
-        assert line == f"set a code in slot 3 of {PLUG} (secret usercode) (with no end)"
+        assert line == f"set a code in slot 3 of {PLUG} (secret code) (with no end)"
 
 
 async def test_a_renamed_device_is_listed_by_the_name_it_has_now(tmp_path):

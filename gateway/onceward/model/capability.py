@@ -18,7 +18,7 @@ from onceward.model.controls import (
     as_input,
     as_shown,
     completed,
-    named_values,
+    fitted,
 )
 from onceward.model.limits import Limits, Values
 from onceward.model.target import Observation, Target, Traits
@@ -152,11 +152,13 @@ class Capability(Generic[A]):
 
     def describe_on(self, target: Target | None, title: str, allowed: Limits) -> str:
         """The same in the units in which this target reports, which suits a page and no program."""
-        words = {}
+        words, sentence = {}, self.sentence
         for name, control in self._controls.items():
             values = allowed.get(name, (True, False) if control.kind == "switch" else None)
-            hidden = name in self.secret_fields and name in allowed
-            words[name] = HIDDEN if hidden else named_values(*as_shown(control, values, target))
+            if name in self.secret_fields and name in allowed:
+                words[name] = HIDDEN
+            else:
+                sentence, words[name] = fitted(sentence, *as_shown(control, values, target))
         said = {*_PLACEHOLDER.findall(self.sentence)}
         rest = [title] * ("target" not in said) + [
             f"secret {control.label}"
@@ -167,7 +169,7 @@ class Capability(Generic[A]):
         ]
         words["target"] = title
         summary = self.summary[:1].lower() + self.summary[1:].rstrip(".")
-        text = _PLACEHOLDER.sub(lambda found: words[found[1]], self.sentence) or summary
+        text = _PLACEHOLDER.sub(lambda found: words[found[1]], sentence) or summary
         return f"{text} ({', '.join(rest)})" if rest else text
 
     def limits_on(self, *targets: Traits) -> dict[str, Values]:

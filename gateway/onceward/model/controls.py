@@ -4,6 +4,7 @@ A capability may declare it. What it leaves out follows from the arguments' type
 """
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, cast
@@ -171,6 +172,26 @@ def named_values(control: Control, values: Values | None) -> str:
     if values.min == values.max:
         return named(control, values.max)
     return f"between {_number(values.min)} and {named(control, values.max)}"
+
+
+def fitted(sentence: str, control: Control, values: Values | None) -> tuple[str, str]:
+    """The sentence and the words for an argument's place in it, with its noun said only once.
+
+    With no list of values, `in slot {slot}` reads `in any slot`, and `the volume of TV to {volume}`
+    ends in `any level`.
+    """
+    words, place = named_values(control, values), f"{{{control.argument}}}"
+    if isinstance(values, tuple) or place not in sentence:
+        return sentence, words
+    is_free = words == named_values(control, None)
+    noun = control.label.rpartition(" ")[2]
+    lead = re.escape(f"{noun} {place}")
+    # Anywhere else the word may be a verb, or have an adjective.
+    if before := re.search(rf"(?:\bthe |(?<=\bin )|(?<=\bfrom )|(?<=\bto )){lead}", sentence):
+        return sentence.replace(before[0], place), f"any {noun}" + f" {words}" * (not is_free)
+    if is_free and f"the {control.label} of " in sentence:
+        return sentence, "any level" if control.unit == "%" else "any value"
+    return sentence, words
 
 
 def _point(control: Control, target: Target | None) -> Point | None:
