@@ -17,6 +17,7 @@ pytestmark = pytest.mark.anyio
 HALL, DIMMER = "home/climate.hall", "home/light.dimmer"
 HEAT, DIM, UNLOCK = "climate.temperature.set.v1", "light.brightness.set.v1", "lock.state.set.v1"
 WARMTH = {"capability": HEAT, "targets": [HALL], "arguments": {"celsius": {"min": 17, "max": 22}}}
+SHOWS_NOTHING = ("@mqtt", "@events", "input_text.guest_code", "select.door_pin")
 AGENCY = f'[plugins.passes.managers.agency]\ntargets = ["{LAMP}", "{LOCK}"]\nlocks = ["{LOCK}"]\n'
 
 
@@ -152,3 +153,36 @@ async def test_a_strangers_capability_keeps_to_a_range_that_was_typed_in_fahrenh
             job |= {"job_id": f"job-{celsius:06}", "arguments": {"celsius": celsius}}
             answer = await site.anonymous.post("/guest/jobs", json=job)
             assert answer.json()["failure_code"] == code
+
+
+@pytest.mark.parametrize(
+    "path", ["/passes/new", "/grants/new?capability=target.watch.v1", "/assistants"]
+)
+async def test_no_form_offers_a_guest_an_event_or_anyone_sight_of_what_shows_nothing(
+    household, path
+):
+    household.home.add("sensor.porch", "unknown")
+    household.home.add("select.door_pin", "4711", {"options": ["4711", "0815"]}, category="config")
+    household.configure(extra="[plugins.mcp]\n")
+    async with household.running() as house:
+        form = (await house.admin.get(path)).text
+    assert "home/sensor.porch" in form and LAMP in form
+    assert [name for name in SHOWS_NOTHING if name in form] == []
+
+
+async def test_what_the_form_does_not_offer_is_still_taken_and_the_form_keeps_it(house):
+    ring = {"event": ["onceward_ring"], "device": ["hall"]}
+    event = {"capability": "event.fire.v1", "targets": ["home/@events"], "arguments": ring}
+    issued = await house.issue(
+        locks=[], grants=[event, {"targets": ["home/input_text.guest_code"]}]
+    )
+    form = (await house.admin.get(f"/passes/{issued['id']}/change")).text
+    assert "May still fire the event “onceward_ring”" in form and "May still see " in form
+    assert form.count('name="kept"') == 2
+
+
+async def test_ticking_a_script_with_nothing_beneath_it_is_refused_since_it_shows_nothing(house):
+    await Owner(house.folder, house.admin).approve(sequence(PLUG))
+    script = house.host.find_target("scripts/it").identity
+    form = {"name": "Ana", "ends_at": house.at(2), "devices": script}
+    assert "Tick something under it." in (await house.admin.post("/passes", data=form)).text

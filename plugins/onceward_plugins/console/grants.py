@@ -5,13 +5,14 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from onceward import Host, Refusal, Request
+from onceward import Host, Located, Refusal, Request
 from onceward_plugins.console import grant_forms, owner_grants
 from onceward_plugins.console.grant_forms import GrantForm, Trial
 from onceward_plugins.console.grant_views import OVER, SECRET, GrantSetView
 from onceward_plugins.console.owner_grants import PREFIX, OwnerGrants
 from onceward_plugins.console.words import PageWords
 from onceward_plugins.http import Call, Page, Redirect
+from onceward_plugins.sight import shows_a_state
 
 PAGE_SIZE = 100
 
@@ -141,6 +142,7 @@ class GrantPages:
             for provider in host.providers.values()
             for own, target in sorted(provider.targets.items())
             if self._fits(capability.id, name := f"{provider.name}/{own}")
+            and (capability.takes_jobs or shows_a_state(Located(provider, target)))
         ]
         callers = owner_grants.token_holders(host)
         callers.update(

@@ -7,9 +7,10 @@ from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta, Struct
 
-from onceward import Capability, Grant, GrantSet, Host, Input, Range, Refusal, Transaction
+from onceward import Capability, Grant, GrantSet, Host, Input, Located, Range, Refusal, Transaction
 from onceward_plugins.console import GrantedElsewhere
 from onceward_plugins.http import Call, Page, Web, read_value
+from onceward_plugins.sight import shows_a_state
 
 
 class NewAssistant(Struct, frozen=True):
@@ -105,7 +106,9 @@ class ConnectPages:
                 fitting = [
                     each
                     for each in plain
-                    if each.applies_to(target.traits.kind) and self._fits(each, written)
+                    if each.applies_to(target.traits.kind)
+                    and (each.takes_jobs or shows_a_state(Located(provider, target)))
+                    and self._fits(each, written)
                 ]
                 fitting = [each for each in fitting if each.takes_jobs] or fitting
                 numbers = [

@@ -14,6 +14,7 @@ from onceward_plugins.passes.holdings import is_everyday, offered, opens_door
 from onceward_plugins.passes.model import Pass
 from onceward_plugins.passes.orders import PassGrant
 from onceward_plugins.passes.views import grant_view
+from onceward_plugins.sight import shows_a_state
 
 Keys = Annotated[list[Annotated[str, Meta(max_length=700)]], Meta(max_length=1000)]
 
@@ -97,7 +98,7 @@ async def offer(host: Host, each: Pass | None) -> Offer:
 
 async def _add(host: Host, made: Offer, found: Located, left: dict[str, list[Grant]]) -> None:
     """List one target, and take from `left` the grants that its fields can say."""
-    possible = {_key(one.id, found.identity): one for one in await offered(host, found)}
+    possible = {_key(one.id, found.identity): one for one in await _choices(host, found)}
     held = {
         key: left.pop(key)[0]
         for key in possible
@@ -125,6 +126,16 @@ async def _add(host: Host, made: Offer, found: Located, left: dict[str, list[Gra
                 uses=uses,
             )
         )
+
+
+async def _choices(host: Host, found: Located) -> list[Capability[Any]]:
+    """What a pass may hold, less what means nothing to a guest, such as an event to fire."""
+    is_service = found.target.name.startswith("@")
+    return [
+        each
+        for each in await offered(host, found)
+        if (each.takes_jobs or shows_a_state(found)) and not (is_service and each.pinned_fields)
+    ]
 
 
 def _use(capability: Capability[Any], found: Located, held: Grant | None, *, ticked: bool) -> Use:
@@ -156,7 +167,7 @@ async def posted_grants(host: Host, call: Call, form: PassForm) -> list[PassGran
     for identity in form.devices:
         if not any(key.endswith(f" {identity}") for key in keys):
             found = _found(host, identity)
-            sight = [one.id for one in await offered(host, found) if not one.takes_jobs]
+            sight = [one.id for one in await _choices(host, found) if not one.takes_jobs]
             if not sight:
                 raise Refusal("INVALID_PASS", f"Tick something under {found.target.title}.")
             grants.append(PassGrant(targets=[identity], capability=sight[0]))
