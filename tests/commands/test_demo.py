@@ -3,6 +3,7 @@ import re
 import signal
 import subprocess
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -27,17 +28,22 @@ def test_the_tour_shows_each_promise_with_the_homes_own_count():
     ]
 
 
-def test_the_demo_stays_up_and_what_it_prints_works(tmp_path):
-    with subprocess.Popen([ONCEWARD, "demo"], stdout=subprocess.PIPE, text=True) as demo:
+@pytest.mark.parametrize("is_on_path", [True, False])
+def test_the_demo_stays_up_and_what_it_prints_works(tmp_path, is_on_path):
+    env = os.environ | {"PATH": str(Path(ONCEWARD).parent if is_on_path else tmp_path)}
+    with subprocess.Popen([ONCEWARD, "demo"], stdout=subprocess.PIPE, text=True, env=env) as demo:
         try:
             printed = ""
             while "Ctrl-C" not in printed:
                 printed += (line := demo.stdout.readline())
                 assert line, printed
             folder = Path(re.search(r"  cd (.*)", printed)[1])
-            send, init = (each.split() for each in re.findall(r"onceward ([si].*)", printed))
-            assert "provider-accepted" in onceward(*send, cwd=folder).stdout
-            assert onceward(*init, cwd=tmp_path).returncode == 0
+            send, console, init = re.findall(r"^  (?!cd )(.*)", printed, re.MULTILINE)
+            assert send.startswith("onceward send") == is_on_path
+            typed = partial(subprocess.check_output, shell=True, env=env, text=True, input="")
+            assert "provider-accepted" in typed(send, cwd=folder)
+            assert "/sign-in#token=" in typed(console, cwd=folder)
+            assert "Wrote gateway.toml" in typed(init, cwd=tmp_path)
 
             origin, secret = re.search(r"(http://\S+)/guest#(\S+)", printed).groups()
             headers = {"Authorization": f"Bearer {(folder / 'admin.token').read_text()}"}

@@ -1,6 +1,8 @@
 """The demo's second part: a lived-in home that stays up, and what to try in it."""
 
 import shlex
+import shutil
+import sys
 from functools import partial
 from typing import Any
 
@@ -38,6 +40,9 @@ async def open_house(demo: RunningDemo, patience: anyio.CancelScope) -> None:
 
 def _print_invitation(demo: RunningDemo, link: str, guest_link: str) -> None:
     folder = demo.config.parent
+    command = (
+        "onceward" if shutil.which("onceward") else f"{shlex.quote(sys.executable)} -m onceward"
+    )
     click.echo(
         "\nThe home now has a guest, and a cleaner who asks to unlock the door.\n"
         "The console warns of the tour's crash, and that phones cannot reach this demo.\n\n"
@@ -45,10 +50,10 @@ def _print_invitation(demo: RunningDemo, link: str, guest_link: str) -> None:
         f"The guest's page:      {guest_link}\n\n"
         "The manual's commands work in another terminal:\n"
         f"  cd {shlex.quote(str(folder))}\n"
-        f"  onceward send {LAMP} off\n"
-        "  onceward console    # a new link\n"
+        f"  {command} send {LAMP} off\n"
+        f"  {command} console    # a new link\n"
         "For a gateway of your own on this virtual home, in an empty folder:\n"
-        f"  onceward init --url {demo.home.url} --token-file "
+        f"  {command} init --url {demo.home.url} --token-file "
         f"{shlex.quote(str(folder / 'ha.token'))}\n\n"
         "Ctrl-C ends the demo and deletes its files."
     )
