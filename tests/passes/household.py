@@ -165,8 +165,10 @@ class Household:
         return await until(lines)
 
     async def slots(self):
-        (lock,) = (await self.admin.get("/v1/passes")).json()["locks"]
-        return {each["slot"]: each["state"] for each in lock["slots"]}
+        """There are none until the plugin has found its lock, just after the adapter is ready."""
+        locks = (await self.admin.get("/v1/passes")).json()["locks"]
+        assert len(locks) <= 1
+        return {each["slot"]: each["state"] for lock in locks for each in lock["slots"]}
 
     async def slot_is(self, slot, state):
         async def check():
