@@ -1,7 +1,5 @@
 """Settings that need a restart, with a real `onceward run` and Chromium at a phone's size."""
 
-import socket
-
 import pytest
 from anyio.to_thread import run_sync
 from playwright.async_api import expect
@@ -10,7 +8,7 @@ from onceward_conformance import VirtualHome
 from tests.passes.household import Household
 from tests.support.inbox import SECRET, Inbox
 from tests.support.processes import GatewayProcess
-from tests.support.waiting import until
+from tests.support.waiting import free_port, until
 from tests.support.web import ADMIN_TOKEN
 
 pytestmark = [pytest.mark.anyio, pytest.mark.interop, pytest.mark.timeout(300)]
@@ -56,8 +54,7 @@ async def gateway(tmp_path, monkeypatch):
     (info / "entry_points.txt").write_text(points)
     (info.parent / "moody.py").write_text(STRANGER)
     monkeypatch.setenv("PYTHONPATH", str(info.parent))
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        listen = f"127.0.0.1:{spare.getsockname()[1]}"
+    listen = f"127.0.0.1:{free_port()}"
     async with VirtualHome() as home:
         household = Household(tmp_path, home)
         household.configure(slots=())

@@ -175,8 +175,8 @@ async def test_all_still_works_after_an_upgrade_and_after_restoring_an_old_backu
         key = await house.command("audit", "key")
 
     async def slots_are_read():
-        (lock,) = (await house.get("/v1/passes"))["locks"]
-        return all(each["state"] != "unread" for each in lock["slots"])
+        locks = (await house.get("/v1/passes"))["locks"]
+        return locks and all(each["state"] != "unread" for each in locks[0]["slots"])
 
     house.version = "new"
     house.cloud.relay = lambda _topic, _payload, carry: carry()

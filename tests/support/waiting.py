@@ -1,5 +1,6 @@
 """Tests wait on conditions. The limits are generous, since they only matter when a test fails."""
 
+import atexit
 import inspect
 import socket
 import time
@@ -26,8 +27,12 @@ def wait_until(condition, timeout_s=30):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """Nothing listens on it and a server may, but the kernel gives it to no other test."""
+    holder = socket.socket()
+    atexit.register(holder.close)
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
 def accepts(port):

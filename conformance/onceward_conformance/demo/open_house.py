@@ -2,7 +2,10 @@
 
 import shlex
 import shutil
+import socket
 import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -20,9 +23,8 @@ from onceward_conformance.demo.visitors import receive_guest, try_the_door, wait
 
 async def open_house(demo: RunningDemo, patience: anyio.CancelScope) -> None:
     """Runs until it is cancelled. `patience` loses its deadline once the links are printed."""
-    async with booking_site() as feed_url:
-        # The port stays from here on, so that an open page outlasts a restart from Settings.
-        port = httpx.URL(await _sign_in_link(demo)).port or 80
+    # The port stays from here on, so that an open page outlasts a restart from Settings.
+    async with booking_site() as feed_url, _reserved_port() as port:
         await demo.restart_gateway(port, furnish(demo, feed_url))
         link = await _sign_in_link(demo)
         async with _client(link, demo.admin_token) as owner:
@@ -36,6 +38,15 @@ async def open_house(demo: RunningDemo, patience: anyio.CancelScope) -> None:
             except httpx.HTTPError:
                 click.echo("The cleaner was turned away or got no answer, and has left.")
         await anyio.sleep_forever()
+
+
+@asynccontextmanager
+async def _reserved_port() -> AsyncIterator[int]:
+    """A port that the gateway can listen on, and that no other program is given meanwhile."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
 
 
 def _print_invitation(demo: RunningDemo, link: str, guest_link: str) -> None:

@@ -65,12 +65,13 @@ class RunningDemo:
         path.touch(0o600)
         path.write_text(text)
 
-    async def restart_gateway(self, port: int, more_tables: str) -> None:
-        """Stop it in good order, and start it on this port with more in its file."""
+    async def restart_gateway(self, free_port: int, more_tables: str) -> None:
+        """Stop it in good order, and start it with more in its file, on a port that stays."""
         if self._process:
             self._process.terminate()
             await self._process.wait()
-        listen = f"{self._listen.rpartition(':')[0]}:{port}"
+        host, _, port = self._listen.rpartition(":")
+        listen = f"{host}:{int(port) or free_port}"
         text = self.config.read_text().replace(json.dumps(self._listen), json.dumps(listen))
         self.config.write_text(text + more_tables)
         await self.start_gateway()
