@@ -2,13 +2,14 @@
 
 import re
 import threading
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from datetime import datetime, timedelta
 from html import unescape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.bookings.feeds import PARIS, feed
 from tests.passes.household import LAMP, LOCK, Household
+from tests.support.waiting import until
 
 SECRET = "s3cr3tf33dk3y"
 
@@ -71,6 +72,15 @@ class Let(Household):
             f'targets = {list(targets)}\nlocks = ["{LOCK}"]\n{more}\n'
         )
         self.configure(extra=table, **household)
+
+    @asynccontextmanager
+    async def running(self):
+        """Once the start's own reading is made, which would else count among a test's."""
+        before = len(self.feed.requests)
+        async with super().running():
+            if '"flat.url"' in self.config.read_text():
+                await until(lambda: len(self.feed.requests) > before)
+            yield self
 
     def day(self, number):
         return str(self.today + timedelta(days=number))
