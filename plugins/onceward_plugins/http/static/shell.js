@@ -48,8 +48,7 @@ document.addEventListener("submit", async (event) => {
   // Attributes, since a field named `action` or `method` hides the property.
   if (event.defaultPrevented || form.getAttribute("method")?.toLowerCase() !== "post") return;
   event.preventDefault();
-  const question = submitter?.dataset.confirm ?? form.dataset.confirm;
-  if (form.ariaBusy === "true" || (question && !confirm(question))) return;
+  if (form.ariaBusy === "true") return;
   const url = submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? location.href;
   form.ariaBusy = "true";
   try {
