@@ -53,6 +53,22 @@ async def test_an_offer_acts_once_and_its_receipt_outlasts_the_gateway(any_site)
     assert await site.kinds() == ["gateway.invited", "gateway.joined", "job.offered"]
 
 
+async def test_a_state_stays_old_while_a_restarted_gateway_has_no_provider(site):
+    home = await site.enrol()
+    async with site.online(home):
+        (before,) = await site.cloud.targets("flat")
+    await site.becomes(online=False)
+    await home.devices.stop()
+    async with home.running():
+        await site.becomes(online=True)
+        (kept,) = await site.cloud.targets("flat")
+        assert (kept.state, kept.observed_at_ms) == (before.state, before.observed_at_ms)
+        assert not kept.current
+        await home.devices.start()
+        await site.ready()
+        assert await site.outcome("a") == (200, "provider-accepted")
+
+
 async def test_what_could_get_no_receipt_is_refused_at_once_and_uses_no_id(site):
     async with site.online(await site.enrol()):
         mistyped = await site.post("a", target="home/light.lmap")

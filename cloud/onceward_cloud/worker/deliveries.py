@@ -39,6 +39,19 @@ def manifest_cursors(db: Connection, gateway_id: str) -> list[Members]:
     return records.manifest_cursors()
 
 
+def doubt_observations(db: Connection, gateway_id: str) -> None:
+    """A session starts with the full state. What it does not report again is only the last seen."""
+    own = integrations.c.gateway_id == gateway_id
+    query = select(integrations.c.name, integrations.c.observations).where(own)
+    for name, stored in db.execute(query).all():
+        points = load(stored)
+        for each in points:
+            if each["quality"] == "good":
+                each["quality"] = "uncertain"
+        is_it = integrations.c.name == name
+        db.execute(update(integrations).where(own, is_it).values(observations=dump(points)))
+
+
 def admit(db: Connection, gateway: AnyRow, uplink: Envelope[Any], members: Members) -> bool:
     """Store a delivery, or recognise a repeat and return False. Raises `Refusal`."""
     payload, place = uplink.payload, uplink.delivery

@@ -28,6 +28,7 @@ from onceward_cloud.worker.metrics import Metrics
 from onceward_plugins.cloudlink.wire import (
     GONE_TOPIC,
     ActionReceipt,
+    Binding,
     ChallengeRequest,
     Envelope,
     FleetReport,
@@ -164,8 +165,7 @@ class Shard:
         resume, before = await self._parts.database.read(cursors), member.sessions.binding
         accepted = member.sessions.accept(hello, members, resume)
         if (binding := member.sessions.binding) and binding != before:
-            session = {"session_id": binding.session_id, "session_epoch": binding.session_epoch}
-            await self._change(member, False, report_sequence=None, **session)
+            member.follow(await self._write(member, partial(_open_session, binding=binding)))
         self._send(accepted)
 
     async def _take_delivery(
@@ -180,14 +180,11 @@ class Shard:
             self._parts.offers.receipt_stored(uplink.payload.job_id)
 
     async def _set_online(self, member: _Member, online: bool) -> None:
-        if member.online != online:
-            await self._change(member, online)
-
-    async def _change(self, member: _Member, online: bool, **values: Any) -> None:
         def work(db: Transaction, row: AnyRow) -> AnyRow:
-            return fleet.change(db, row, **reports.presence(row, online), **values)
+            return fleet.change(db, row, **reports.presence(row, online))
 
-        member.follow(await self._write(member, work))
+        if member.online != online:
+            member.follow(await self._write(member, work))
 
     async def _write(self, member: _Member, work: Callable[[Transaction, AnyRow], T]) -> T:
         """Do work on a gateway's locked row, if it is enrolled and the shard is still held."""
@@ -262,3 +259,10 @@ class Shard:
 
 class _Unknown(Refusal):
     """The gateway was removed or never enrolled, or its shard has passed to another worker."""
+
+
+def _open_session(db: Transaction, row: AnyRow, binding: Binding) -> AnyRow:
+    """The gateway is offline, and its states are old, until it reports them in this session."""
+    deliveries.doubt_observations(db, row.id)
+    session = {"session_id": binding.session_id, "session_epoch": binding.session_epoch}
+    return fleet.change(db, row, report_sequence=None, **reports.presence(row, False), **session)
