@@ -1,4 +1,4 @@
-"""On a poor connection a page is in sight, and is tapped, before its scripts have come."""
+"""On a poor connection a page is in sight, and is used, before its scripts have come."""
 
 import anyio
 import pytest
@@ -10,6 +10,9 @@ __all__ = ["browser", "page", "site"]
 
 pytestmark = [pytest.mark.anyio, pytest.mark.interop]
 
+# Every page's modules import this one.
+MODULE = "**/complaints.js"
+
 
 async def open_early(page, url):
     """Show the page without its modules. They come once the event that is returned is set."""
@@ -19,69 +22,79 @@ async def open_early(page, url):
         await released.wait()
         await route.continue_()
 
-    await page.route("**/complaints.js", hold)
+    await page.route(MODULE, hold, times=1)
     await page.goto(url, wait_until="commit")
     return released
 
 
-def questions_of(page):
-    questions = []
-    page.on("dialog", lambda dialog: questions.append(dialog.message))
-    return questions
+async def revokes_only_after_asking(page, recover):
+    """A finger and the keyboard try the button in vain, and after `recover` it asks."""
+    seen = []
+    page.on("dialog", lambda dialog: seen.append(dialog.message))
+    page.on("request", lambda request: request.method == "POST" and seen.append("sent"))
+    revoke = button(page, "Revoke")
+    await expect(revoke).to_have_css("opacity", "0.55")
+    await revoke.click(force=True)
+    await revoke.press("Enter")
+    await recover()
+    await revoke.tap()
+    await expect(page.get_by_role("status")).to_contain_text("revoked")
+    assert seen == ["Revoke this grant for good?", "sent"]
 
 
-def posts_of(page):
-    posts = []
-    page.on("request", lambda request: request.method == "POST" and posts.append(request))
-    return posts
+async def test_a_button_waits_for_the_script_that_asks_first(site, page):
+    async def arrive():
+        released.set()
 
-
-async def test_an_early_tap_still_asks_before_it_revokes(site, page):
     await add_grant(site, "api:early")
-    questions = questions_of(page)
     released = await open_early(page, f"{site.url}/grants?q=api:early")
-    await button(page, "Revoke").click()
-    released.set()
-    await expect(page.get_by_role("status")).to_contain_text("revoked")
-    assert questions == ["Revoke this grant for good?"]
+    await revokes_only_after_asking(page, arrive)
 
 
-async def test_a_page_whose_modules_never_come_asks_too_and_takes_a_no(site, page):
-    await add_grant(site, "api:bare")
-    await page.route("**/complaints.js", lambda route: route.abort())
-    await page.goto(f"{site.url}/grants?q=api:bare")
-    questions, posts = questions_of(page), posts_of(page)
-    await page.evaluate("() => { window.ask = confirm; window.confirm = () => false }")
-    await button(page, "Revoke").click()
-    await page.evaluate("() => { window.confirm = ask }")
-    await button(page, "Revoke").click()
-    await expect(page.get_by_role("status")).to_contain_text("revoked")
-    assert (questions, len(posts)) == (["Revoke this grant for good?"], 1)
+@pytest.mark.parametrize("how", ["lost", "stopped"])
+async def test_a_page_whose_script_never_comes_says_so(site, page, browser, how):
+    async def reload():
+        await page.get_by_role("link", name="Reload it").tap()
+        await expect(page.get_by_role("alert")).to_have_count(0)
+        assert page.url == url
+
+    await add_grant(site, f"api:{how}")
+    url = f"{site.url}/grants?q=api:{how}#kept"
+    if how == "lost":
+        await page.route(MODULE, lambda route: route.abort(), times=1)
+        await page.goto(url)
+    else:
+        released = await open_early(page, url)
+        await expect(button(page, "Revoke")).to_be_visible()
+        await page.evaluate("stop()")
+        released.set()
+    await expect(page.get_by_role("alert")).to_contain_text("its buttons are off")
+    await browser.check_layout(page, f"script-{how}")
+    await revokes_only_after_asking(page, reload)
 
 
-async def test_an_early_enter_loses_nothing_that_was_typed(site, page):
+async def test_an_early_enter_puts_no_name_in_the_address_and_loses_nothing(site, page):
     released = await open_early(page, f"{site.url}/identity/register.html?device_id=hall")
     await page.get_by_label("I don't have a phone").check()
     await page.get_by_label("Your name").fill("Ana")
     await page.keyboard.press("Enter")
-    await expect(button(page, "Register me")).to_have_attribute("data-waiting", "")
     released.set()
+    await button(page, "Register me").tap()
     await expect(page.locator("#outcome.ok")).to_contain_text("Ana")
     assert page.url.endswith("?device_id=hall")
 
 
-async def test_no_tap_waits_that_was_for_another_page_or_an_earlier_text(site, page):
-    released, posts = await open_early(page, f"{site.url}/credentials"), posts_of(page)
-    create = button(page, "Create credential")
-    await page.get_by_label("Name").fill("tab")
-    await create.click()
+async def test_a_script_that_a_proxy_adds_turns_no_button_off(site, page, browser):
+    async def add_script(route):
+        response = await route.fetch()
+        added = '<script type="module" src="http://127.0.0.1:1/count.js"></script></body>'
+        await route.fulfill(
+            response=response, body=(await response.text()).replace("</body>", added)
+        )
+
+    await page.route("**/credentials", add_script, times=1)
+    await page.goto(f"{site.url}/credentials")
     await page.get_by_label("Name").fill("tablet")
-    await create.hover()
-    await page.mouse.down(click_count=2)
-    await page.mouse.up(click_count=2)
-    released.set()
-    await page.wait_for_load_state()
-    await page.get_by_label("Name").fill("tablet-hall")
-    await create.click()
+    await button(page, "Create credential").tap()
     await expect(page.locator("#token")).to_contain_text("ow_")
-    assert [each.post_data_json["name"] for each in posts] == ["tablet-hall"]
+    assert "count.js" in browser.faults.pop()

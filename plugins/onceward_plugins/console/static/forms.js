@@ -47,11 +47,14 @@ document.addEventListener("change", ({ target }) => {
 });
 
 // A choice can come before this script does, and a browser can put an earlier one back.
-addEventListener("pageshow", () => {
+function catchUp() {
   for (const chooser of document.querySelectorAll("[data-choose]")) {
-    if (chooser.elements.capability.value !== chooser.nextElementSibling.elements.capability.value) loadChosen(chooser);
+    const form = chooser.nextElementSibling;
+    if (form.ariaBusy !== "true" && chooser.elements.capability.value !== form.elements.capability.value) loadChosen(chooser);
   }
-});
+}
+catchUp();
+addEventListener("pageshow", catchUp);
 
 document.addEventListener("click", ({ target }) => {
   if (!target.matches("[data-caller]")) return;

@@ -1,39 +1,33 @@
-// A page takes taps before its modules have come, and they may never come.
+// No button acts until the page's modules have run, since they ask before a form is sent.
 // This script is no module, so it runs before anything is shown.
 
 {
-  const loading = new AbortController();
-  const first = { capture: true, signal: loading.signal };
-  const takeWaiting = () => {
-    const button = document.querySelector("button[data-waiting]");
-    button?.removeAttribute("data-waiting");
-    return button;
-  };
+  const root = document.documentElement;
+  let hasFailed = false;
+  root.classList.add("loading");
 
-  // The last button tapped waits for the modules. Enter in a field taps its form's button too.
+  // The stylesheet stops a finger. This stops the keyboard, where Enter in a field is a click too.
   addEventListener("click", (event) => {
-    const button = event.target.closest("button");
-    if (!button) return;
+    if (!root.matches(".loading") || !event.isTrusted || !event.target.closest("button")) return;
     event.preventDefault();
     event.stopPropagation();
-    if (event.detail > 1) return; // The first tap of the two may have been on another page.
-    takeWaiting();
-    button.dataset.waiting = "";
-  }, first);
+  }, true);
 
-  // The tap was for the form as it stood.
-  addEventListener("input", takeWaiting, first);
+  // A proxy may add scripts of its own, which the content security policy blocks.
+  addEventListener("error", ({ target }) => {
+    hasFailed ||= target.type === "module" && target.src?.startsWith(`${location.origin}/`);
+  }, true);
 
-  // On the window, so that it comes after what the modules do at this event.
-  addEventListener("DOMContentLoaded", () => {
-    loading.abort();
-    takeWaiting()?.click();
+  addEventListener("DOMContentLoaded", () => hasFailed || root.classList.remove("loading"));
+
+  // A load that was stopped ends here too, with no DOMContentLoaded before it.
+  document.addEventListener("readystatechange", () => {
+    if (document.readyState !== "complete" || !root.matches(".loading")) return;
+    const link = Object.assign(document.createElement("a"), { href: "", textContent: "Reload it" });
+    // Following the link would drop the fragment, where a guest's link has its secret.
+    link.addEventListener("click", (event) => (event.preventDefault(), location.reload()));
+    const notice = Object.assign(document.createElement("p"), { className: "notice bad", role: "alert" });
+    notice.append("Part of this page did not arrive, so its buttons are off. ", link);
+    document.querySelector("main")?.prepend(notice);
   });
 }
-
-document.addEventListener("submit", (event) => {
-  const { target: form, submitter } = event;
-  if (event.defaultPrevented || form.ariaBusy === "true" || form.getAttribute("method")?.toLowerCase() !== "post") return;
-  const question = submitter?.dataset.confirm ?? form.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
-});

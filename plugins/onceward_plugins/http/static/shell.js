@@ -1,4 +1,4 @@
-// What every page shares. Forms also work without this; links that sign in do not.
+// What every page shares. Forms also work with scripts turned off; links that sign in do not.
 
 import { clearComplaints, complain, hasLostSession, offerSignIn } from "./complaints.js";
 import { sendOnce } from "./once.js";
@@ -48,7 +48,8 @@ document.addEventListener("submit", async (event) => {
   // Attributes, since a field named `action` or `method` hides the property.
   if (event.defaultPrevented || form.getAttribute("method")?.toLowerCase() !== "post") return;
   event.preventDefault();
-  if (form.ariaBusy === "true") return;
+  const question = submitter?.dataset.confirm ?? form.dataset.confirm;
+  if (form.ariaBusy === "true" || (question && !confirm(question))) return;
   const url = submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? location.href;
   form.ariaBusy = "true";
   try {
