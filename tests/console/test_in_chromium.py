@@ -139,6 +139,7 @@ async def test_the_switch_pauses_the_cloud_and_jobs_appear_by_themselves(tmp_pat
 async def test_the_keyboard_alone_signs_in_and_makes_a_grant(tmp_path, browser):
     async def tab_to(locator):
         await expect(locator).to_be_attached()
+        await page.wait_for_load_state()  # A key, unlike a tap, does not wait for it.
         for _ in range(40):
             await page.keyboard.press("Tab")
             if await locator.evaluate("element => element === document.activeElement"):

@@ -170,6 +170,7 @@ async def test_an_ended_session_is_given_a_link_and_no_talk_of_headers(site, pag
     await button(page, "Create grant").tap()
     await page.locator("form").get_by_role("link", name="Sign in again").tap()
     await page.get_by_label("Token").fill(ADMIN_TOKEN)
+    await page.wait_for_load_state()
     await button(page, "Sign in").press("Enter")
     await expect(page.get_by_role("heading", name="New grant")).to_be_visible()
 

@@ -37,6 +37,7 @@ class Browser:
 
     async def check_layout(self, page, name):
         """Nothing may scroll sideways. With SCREENSHOTS set to a folder, each look is saved."""
+        await page.wait_for_load_state()
         before = page.viewport_size
         folder = os.environ.get("SCREENSHOTS")
         for size in ("phone", "desktop"):
