@@ -135,11 +135,9 @@ def _judge_effects(seen: Evidence, mark: str, jobs: list[str]) -> Iterator[Breac
     if effects > sum(job not in seen.barred for job in attempted):
         for promise in {seen.barred[job] for job in attempted or jobs if job in seen.barred}:
             yield Breach(promise, f"{name} had an effect that nothing allowed")
-    stages = [{each.stage for each in seen.told.get(job, ())} for job in jobs]
-    accepted = sum(Stage.PROVIDER_ACCEPTED in each for each in stages)
+    accepted, rejected = _outcomes(seen.told, jobs)
     if accepted > effects or (accepted and mark in seen.unacknowledged):
         yield Breach(DISHONEST, f"{name} is provider-accepted, but the provider did not say so")
-    rejected = sum(bool(each & _REJECTED) for each in stages)
     if rejected and effects > len(jobs) - rejected:
         yield Breach(DISHONEST, f"{name} was rejected, but its call arrived")
 
@@ -147,15 +145,20 @@ def _judge_effects(seen: Evidence, mark: str, jobs: list[str]) -> Iterator[Breac
 def _judge_lock(seen: Evidence, mark: str) -> Iterator[Breach]:
     """An accepted attempt made one call, a rejected one none, and any other one or none."""
     jobs = [job for job, own in seen.lock_jobs.items() if own == mark]
-    stages = [{each.stage for each in seen.audited.get(job, ())} for job in jobs]
-    accepted = sum(Stage.PROVIDER_ACCEPTED in each for each in stages)
-    rejected = sum(bool(each & _REJECTED) for each in stages)
+    accepted, rejected = _outcomes(seen.audited, jobs)
     calls = seen.lock_calls[mark]
     detail = f"{mark}: {calls} calls, {len(jobs)} jobs, {accepted} accepted, {rejected} rejected"
     if calls > len(jobs):
         yield Breach(UNRECORDED, detail)
     elif not accepted <= calls <= len(jobs) - rejected:
         yield Breach(DISHONEST, detail)
+
+
+def _outcomes(finals: Mapping[str, set[Final]], jobs: list[str]) -> tuple[int, int]:
+    """How many of the jobs were accepted, and how many rejected."""
+    stages = [{each.stage for each in finals.get(job, ())} for job in jobs]
+    accepted = sum(Stage.PROVIDER_ACCEPTED in each for each in stages)
+    return accepted, sum(bool(each & _REJECTED) for each in stages)
 
 
 def _judge_receipts(seen: Evidence, job: str) -> Iterator[Breach]:
