@@ -15,6 +15,7 @@ from onceward.model.settings import AdapterName, SecretFile
 
 T = TypeVar("T")
 
+MAX_FILE_BYTES = 8 << 20
 MAX_SECRET_BYTES = 65_536
 _TOML_WORDS = {
     "`str`": "text in quotes",
@@ -33,8 +34,11 @@ def nearest(word: str, valid: Collection[str]) -> str:
     return f"Choose from: {', '.join(sorted(valid))}." if valid else "There is none to choose."
 
 
-def read_text(path: Path, max_bytes: int) -> str:
-    """Read a file that a person saved. Raises ValueError with the cause."""
+def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
+    """Read a file that a person saved, by default up to the size of the largest configuration.
+
+    Raises ValueError with the cause.
+    """
     try:
         with path.open("rb") as file:
             raw = file.read(max_bytes + 1)

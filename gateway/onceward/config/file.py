@@ -18,7 +18,6 @@ from onceward.times import parse_time_ms
 
 S = TypeVar("S", bound=Settings)
 
-MAX_FILE_BYTES = 8 << 20
 _TABLE = re.compile(r"^[ \t]*\[", re.MULTILINE)
 
 
@@ -60,7 +59,7 @@ class File(Settings, frozen=True, kw_only=True):
 def read(path: Path, *, tables: bool = True) -> tuple[File, Decoder]:
     """Without `tables`, only the keys above the first table are read."""
     try:
-        text = read_text(path, MAX_FILE_BYTES)
+        text = read_text(path)
     except ValueError as error:
         advice = "" if path.exists() else " Run `onceward init` to write one, or name it with -c."
         raise ConfigError(f"{error}.{advice}") from None
@@ -72,7 +71,7 @@ def read(path: Path, *, tables: bool = True) -> tuple[File, Decoder]:
 def read_settings(path: Path, kind: type[S]) -> S:
     """Read a program's own TOML file, with the checks and messages of the gateway's."""
     try:
-        text = read_text(path, MAX_FILE_BYTES)
+        text = read_text(path)
     except ValueError as error:
         raise ConfigError(f"{error}.") from None
     return Decoder(path, ()).decode(_parsed(path, text), kind, "")

@@ -18,7 +18,6 @@ DATA_DIR = "gateway"
 PLUGINS_DIR = "plugins"
 
 _HOME = "home"
-_MAX_CONFIG_BYTES = 8 << 20
 _FIRST = """\
 # Onceward's console edits this file, and so may you. Restart the app afterwards.
 # At each start the app sets data_dir, time_zone, [plugins.app], and the addresses and logins
@@ -75,7 +74,7 @@ def configure(
 def _refuse_https(config: Path) -> None:
     # A file that is missing or misshapen is dealt with when it is edited.
     with suppress(ValueError, KeyError, TypeError):
-        if parse_toml(read_text(config, _MAX_CONFIG_BYTES))["plugins"]["http"]["cert_file"]:
+        if parse_toml(read_text(config))["plugins"]["http"]["cert_file"]:
             raise OncewardError(
                 f"{config}: plugins.http.cert_file: the sidebar and the watchdog speak only plain "
                 "HTTP. Remove cert_file and key_file, and put an HTTPS proxy in front instead."

@@ -10,8 +10,6 @@ from onceward import OncewardError, parse_toml, read_text
 from onceward_plugins.cloudlink.wire.fields import base64url
 from onceward_plugins.cloudlink.wire.signing import key_bytes
 
-_MAX_CONFIG_BYTES = 8 << 20
-
 
 def write_private(
     path: Path, text: str, *, replace: bool = False, like: Path | None = None
@@ -48,7 +46,7 @@ def read_key(path: Path) -> bytes:
 def read_config(config: Path) -> dict[str, Any]:
     """The file as it is written. It need not load."""
     try:
-        return parse_toml(read_text(config, _MAX_CONFIG_BYTES))
+        return parse_toml(read_text(config))
     except ValueError as error:
         advice = "" if config.exists() else " Run `onceward init` first, or name it with -c."
         raise OncewardError(f"{str(error).rstrip('.')}.{advice}") from None
