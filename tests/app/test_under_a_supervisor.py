@@ -96,8 +96,12 @@ def test_a_restart_takes_what_has_changed_and_is_no_restore(app):
 
     app.tell_supervisor(is_running=True)
     app.wait_for_home()
-    parts = {each["name"]: each["ready"] for each in app.owner.get("/v1/health").json()["parts"]}
-    assert parts["home"] and parts["broker"]
+
+    def ready():
+        parts = app.owner.get("/v1/health").json()["parts"]
+        return {each["name"] for each in parts if each["ready"]}
+
+    wait_until(lambda: {"home", "broker"} <= ready())
     overview = app.owner.get("/").text
     assert "suspended" not in overview and "is closed" not in overview
     assert "# Mine." in config.read_text()

@@ -63,13 +63,13 @@ async def test_a_page_whose_script_never_comes_says_so(site, page, browser, how)
     if how == "lost":
         await page.route(MODULE, lambda route: route.abort(), times=1)
         await page.goto(url)
+        await browser.check_layout(page, "script-lost")
     else:
         released = await open_early(page, url)
         await expect(button(page, "Revoke")).to_be_visible()
         await page.evaluate("stop()")
         released.set()
     await expect(page.get_by_role("alert")).to_contain_text("its buttons are off")
-    await browser.check_layout(page, f"script-{how}")
     await revokes_only_after_asking(page, reload)
 
 

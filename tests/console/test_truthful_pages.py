@@ -255,8 +255,7 @@ async def test_grants_follow_a_rename_and_the_overview_an_outage(lab, browser, t
         trial = await page.context.new_page()
         await until(lambda: site.host.find_target(LAMP))
         await trial.goto(f"{site.url}/grants/try?who=api:admin&capability={POWER}&target={LAMP}")
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(anyio.to_thread.run_sync, lab.restart_home_assistant)
+        async with lab.home_assistant_stopped():
             await expect(page.get_by_role("heading", name="The gateway cannot act")).to_be_visible()
             await button(trial, "Try it").tap()
             await expect(trial.get_by_role("status")).to_contain_text("It would be refused")

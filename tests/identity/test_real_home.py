@@ -226,8 +226,7 @@ async def test_presence_follows_events_and_a_restart_invents_no_departure(tmp_pa
                 await expect(badge).to_have_text(text, timeout=30_000)
 
         await pages_show("Home")
-        async with anyio.create_task_group() as restarting:
-            restarting.start_soon(anyio.to_thread.run_sync, lab.restart_home_assistant)
+        async with lab.home_assistant_stopped():
             await until(lambda: not house.provider.ready)
             house.wait(hours=2)
             assert await house.is_home(zoe) is None

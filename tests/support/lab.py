@@ -4,9 +4,11 @@ import json
 import os
 import signal
 import subprocess
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import httpx
+from anyio.to_thread import run_sync
 
 from tests.support.waiting import accepts, wait_until
 
@@ -41,9 +43,22 @@ class Lab:
         os.kill(int((self.folder / f"{peer}.pid").read_text()), number)
 
     def restart_home_assistant(self):
+        self._stop("ha", 8123)
+        self._start_home_assistant()
+
+    @asynccontextmanager
+    async def home_assistant_stopped(self):
+        """A mere restart can be over before a page has looked."""
+        await run_sync(self._stop, "ha", 8123)
+        try:
+            yield
+        finally:
+            await run_sync(self._start_home_assistant)
+
+    def _start_home_assistant(self):
         python = Path(os.environ["LAB_HOME"]) / "ha/bin/python"
         config = self.folder / "config"
-        self._restart("ha", 8123, python, SCRIPTS / "launch_ha.py", "-c", config, "--skip-pip")
+        self._start("ha", 8123, python, SCRIPTS / "launch_ha.py", "-c", config, "--skip-pip")
         self._wait_for_home_assistant()
 
     def _wait_for_home_assistant(self):
@@ -53,9 +68,11 @@ class Lab:
 
         wait_until(running, 120)
 
-    def _restart(self, peer, port, *command):
+    def _stop(self, peer, port):
         self.signal(peer, signal.SIGTERM)
         wait_until(lambda: not accepts(port), 60)
+
+    def _start(self, peer, port, *command):
         with (self.folder / f"{peer}.log").open("a") as log:
 
             def start():
