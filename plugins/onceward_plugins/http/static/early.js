@@ -8,7 +8,7 @@
 
   // The stylesheet stops a finger. This stops the keyboard, where Enter in a field is a click too.
   addEventListener("click", (event) => {
-    if (!root.matches(".loading") || !event.isTrusted || !event.target.closest("button")) return;
+    if (!root.matches(".loading") || !event.isTrusted || !event.target.closest("button, [type=submit]")) return;
     event.preventDefault();
     event.stopPropagation();
   }, true);
