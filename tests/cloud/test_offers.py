@@ -6,6 +6,7 @@ import tomllib
 import anyio
 import pytest
 
+from onceward import edit_config
 from onceward_adapters.mqtt import BrokerSettings, connect
 from tests.cloud.rig import ACCEPTED, LAMP, founded, grant
 from tests.cloudlink import schemas
@@ -67,6 +68,25 @@ async def test_a_state_stays_old_while_a_restarted_gateway_has_no_provider(site)
         await home.devices.start()
         await site.ready()
         assert await site.outcome("a") == (200, "provider-accepted")
+
+
+async def test_a_state_is_old_while_its_topology_is_too_large_to_send(site):
+    async def expose(*patterns):
+        edit_config(home.config, {"plugins.cloudlink": {"expose": list(patterns)}})
+        await host.ask("reload", type(None))
+
+    async def is_online_but_old():
+        (lamp,) = await site.cloud.targets("flat")
+        return (await site.cloud.gateway("flat")).online and not lamp.current
+
+    home = await site.enrol()
+    for number in range(1500):
+        home.devices.add(f"switch.s{number}")
+    async with site.online(home) as host:
+        await expose("home/*")
+        await until(is_online_but_old)
+        await expose(LAMP)
+        await site.ready()
 
 
 async def test_what_could_get_no_receipt_is_refused_at_once_and_uses_no_id(site):

@@ -125,13 +125,16 @@ class Mirror:
     async def serve(
         self, session: Session, coalesce: Wait, on_change: Callable[[], object]
     ) -> NoReturn:
-        refused = False
+        refused = has_sent = False
         while True:
             self._wake = anyio.Event()
             await self._exposure.refresh()
             on_change()
             view = self.view
             wanted = view.targets or self.published or self._exposure.names(self.provider)
+            if self.problem and has_sent:
+                # Nothing else tells the Cloud that the states which it holds are no longer kept up.
+                session.end(self.problem)
             if self.problem or not (wanted and self.provider.loaded):
                 was_loaded = self.provider.loaded
                 await self._wake.wait()
@@ -145,6 +148,7 @@ class Mirror:
                 current = await self._raise_generation(session, view)
                 if self.view.digest != view.digest:
                     continue
+            has_sent = True
             refused = not (
                 await session.deliver(self._topology(current))
                 and (
