@@ -89,12 +89,14 @@ async def test_a_slot_is_promised_again_only_once_its_revoked_code_is_gone(house
 
 @pytest.mark.parametrize("away", ["the lock", "Home Assistant"])
 async def test_a_lock_out_of_reach_is_at_once_not_said_to_report_the_code(household, away):
+    async def is_read_back():
+        await house.host.ask("reload", object)  # It has the lock read, unless a job is under way.
+        return "The lock reports it" in (await house.code(issued))["detail"]
+
     household.configure(retry_s=3600)
     async with household.running() as house:
         issued = await house.issue()
-        await until(house.home.count)
-        await house.host.ask("reload", object)
-        await house.code_is(issued, "The lock reports it")
+        await until(is_read_back)
         provider = house.host.providers["home"]
         if away == "the lock":
             house.home.set_state(NODE, "dead")
