@@ -90,8 +90,11 @@ async def test_an_owner_sets_a_household_up_with_no_terminal(gateway, browser):
     await expect(page.get_by_role("status")).to_contain_text("Saved, and in force")
 
     with Inbox() as inbox:
+        # Or a quick restart is over before the test has looked.
+        await page.route("**/settings/restarting", lambda route: route.abort())
         await tap(page, "Notices", "Turn on", Addresses=inbox.url)
         await expect(page.get_by_role("heading", name="Restarting")).to_be_visible()
+        await page.unroute_all(behavior="wait")
         await expect(restarted).to_be_visible()
         await tap(page, "Notices", "Send a test")
         await expect(page.get_by_role("status")).to_contain_text("Sent to address 1")
