@@ -67,7 +67,7 @@ async def test_a_state_stays_old_while_a_restarted_gateway_has_no_provider(site)
         assert not kept.current
         await home.devices.start()
         await site.ready()
-        assert await site.outcome("a") == (200, "provider-accepted")
+        assert await site.outcome("a") == ACCEPTED
 
 
 async def test_a_state_is_old_while_its_topology_is_too_large_to_send(site):

@@ -1,12 +1,12 @@
 """The console as an owner uses it, in a real browser."""
 
-import anyio
 import pytest
 from playwright.async_api import expect
 
 from onceward_plugins.http import Page, Reply
 from tests.http.everything import everything
 from tests.http.samples import JOB, serving_routes
+from tests.support.browser import open_early
 from tests.support.web import ADMIN_TOKEN, serving
 
 pytestmark = [pytest.mark.anyio, pytest.mark.interop]
@@ -40,14 +40,8 @@ async def test_a_token_in_a_fragment_lands_on_its_page_until_it_is_revoked(tmp_p
 
 async def test_a_capability_chosen_before_the_page_has_loaded_gets_its_form(tmp_path, browser):
     async with everything(tmp_path) as site:
-        page, chosen = await browser.sign_in(await site.link(), phone=True), anyio.Event()
-
-        async def hold(route):
-            await chosen.wait()
-            await route.continue_()
-
-        await page.route("**/forms.js*", hold)
-        await page.goto(f"{site.url}/grants/new", wait_until="commit")
+        page = await browser.sign_in(await site.link(), phone=True)
+        chosen = await open_early(page, "**/forms.js*", f"{site.url}/grants/new")
         await page.get_by_label("What").select_option("mqtt.publish.v1")
         await expect(page.get_by_label("Allowed topic")).to_have_count(0)
         chosen.set()

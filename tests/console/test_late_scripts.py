@@ -1,10 +1,10 @@
 """On a poor connection a page is in sight, and is used, before its scripts have come."""
 
-import anyio
 import pytest
 from playwright.async_api import expect
 
 from tests.console.test_truthful_pages import add_grant, browser, button, page, site
+from tests.support.browser import open_early
 
 __all__ = ["browser", "page", "site"]
 
@@ -12,19 +12,6 @@ pytestmark = [pytest.mark.anyio, pytest.mark.interop]
 
 # Every page's modules import this one.
 MODULE = "**/complaints.js"
-
-
-async def open_early(page, url):
-    """Show the page without its modules. They come once the event that is returned is set."""
-    released = anyio.Event()
-
-    async def hold(route):
-        await released.wait()
-        await route.continue_()
-
-    await page.route(MODULE, hold, times=1)
-    await page.goto(url, wait_until="commit")
-    return released
 
 
 async def revokes_only_after_asking(page, recover):
@@ -47,7 +34,7 @@ async def test_a_button_waits_for_the_script_that_asks_first(site, page):
         released.set()
 
     await add_grant(site, "api:early")
-    released = await open_early(page, f"{site.url}/grants?q=api:early")
+    released = await open_early(page, MODULE, f"{site.url}/grants?q=api:early")
     await revokes_only_after_asking(page, arrive)
 
 
@@ -65,7 +52,7 @@ async def test_a_page_whose_script_never_comes_says_so(site, page, browser, how)
         await page.goto(url)
         await browser.check_layout(page, "script-lost")
     else:
-        released = await open_early(page, url)
+        released = await open_early(page, MODULE, url)
         await expect(button(page, "Revoke")).to_be_visible()
         await page.evaluate("stop()")
         released.set()
@@ -74,7 +61,7 @@ async def test_a_page_whose_script_never_comes_says_so(site, page, browser, how)
 
 
 async def test_an_early_enter_puts_no_name_in_the_address_and_loses_nothing(site, page):
-    released = await open_early(page, f"{site.url}/identity/register.html?device_id=hall")
+    released = await open_early(page, MODULE, f"{site.url}/identity/register.html?device_id=hall")
     await page.get_by_label("I don't have a phone").check()
     await page.get_by_label("Your name").fill("Ana")
     await page.keyboard.press("Enter")

@@ -5,6 +5,7 @@ import shutil
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import anyio
 import pytest
 
 
@@ -54,6 +55,20 @@ class Browser:
     def _note(self, message):
         if "Content Security Policy" in message.text:
             self.faults.append(message.text)
+
+
+async def open_early(page, script, url):
+    """Show the page without a script. That comes once the event that is returned is set."""
+    released = anyio.Event()
+
+    async def hold(route):
+        await released.wait()
+        await route.continue_()
+
+    await page.wait_for_load_state()  # Or the page before could take the one delay.
+    await page.route(script, hold, times=1)
+    await page.goto(url, wait_until="commit")
+    return released
 
 
 def _viewport(phone):
